@@ -1,0 +1,61 @@
+"""Array types and the few log-space operations that every part needs.
+
+Rows are always the last axis. A value that is the same in every row has length 1 there, or is a
+scalar, so constants and per-row values broadcast alike.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+"""float64, unless its name says that it holds something else."""
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(float).eps)
+
+quietly = np.errstate(all="ignore")
+"""Decorates entry points: log(0) is routine here, and NaN is looked for explicitly."""
+
+if TYPE_CHECKING:
+    from scipy import special
+else:
+
+    class _Special:
+        """scipy.special, imported on first use: it would double the time to a first decision."""
+
+        def __getattr__(self, name):
+            function = getattr(importlib.import_module("scipy.special"), name)
+            setattr(self, name, function)
+            return function
+
+    special = _Special()
+
+__all__ = [
+    *("EPSILON", "Array", "Indices", "Mask", "at_row", "floats", "log1mexp"),
+    *("logsumexp", "quietly", "special"),
+]
+
+
+def floats(value: ArrayLike) -> Array:
+    return np.asarray(value, dtype=float)
+
+
+def at_row(value: ArrayLike, row: int) -> Array:
+    array = np.atleast_1d(value)
+    return array[..., row if array.shape[-1] > 1 else 0]
+
+
+def logsumexp(terms: Array, axis: int | tuple[int, ...] = 0) -> Array:
+    peak = np.max(terms, axis=axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    return floats(np.log(np.exp(terms - peak).sum(axis=axis)) + np.squeeze(peak, axis))
+
+
+def log1mexp(log_p: Array) -> Array:
+    """log(1 - p) from log(p)."""
+    log_p = np.minimum(log_p, 0.0)
+    return np.where(log_p > -0.7, np.log(-np.expm1(log_p)), np.log1p(-np.exp(log_p)))

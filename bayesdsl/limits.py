@@ -1,0 +1,28 @@
+"""Sizes far above real use, beyond which a spec is refused rather than ground through."""
+
+SPEC_SIZE = 20_000_000
+"""Characters in one spec."""
+
+NESTING = 100
+"""Levels of one formula, counted through the lets that it uses."""
+
+TABLE_CELLS = 1_000_000
+"""Cells of one table once every `*` is expanded."""
+
+SPEC_CELLS = 20_000_000
+"""Cells of all tables together."""
+
+TABLE_AXES = 30
+"""Names in the corner of one table."""
+
+MIXTURE_COMPONENTS = 10_000
+"""Components of one distribution."""
+
+JOINT_FEATURES = 2_000
+"""Features in one joint normal."""
+
+SUM_TERMS = 1_000_000
+"""Terms in the largest step of a sum over missing parents."""
+
+ERRORS = 200
+"""Errors reported for one spec."""

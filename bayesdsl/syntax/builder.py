@@ -1,0 +1,176 @@
+"""Builds the syntax tree as the parser reduces: one method for each rule of the grammar."""
+
+import math
+import re
+from dataclasses import replace
+from typing import Any
+
+from bayesdsl.diagnostics import Mistake, Span
+from bayesdsl.syntax import tree
+from bayesdsl.syntax.scanner import is_integer, unquote
+
+Children = list[Any]
+
+
+class TreeBuilder:
+    def title(self, children: Children) -> tree.Title:
+        return tree.Title(children[0].text)
+
+    def param(self, children: Children) -> tree.Param:
+        return tree.Param(*children)
+
+    def let(self, children: Children) -> tree.Let:
+        return tree.Let(*children)
+
+    def input(self, children: Children) -> tree.Input:
+        return tree.Input(*children)
+
+    def states(self, children: Children) -> tree.States:
+        return tree.States(*children)
+
+    def actions(self, children: Children) -> tree.Actions:
+        return tree.Actions(*children)
+
+    def prior(self, children: Children) -> tree.Prior:
+        weights, entries = children
+        return tree.Prior(entries, weights is not None)
+
+    def uniform_prior(self, _: Children) -> tree.Prior:
+        return tree.Prior(None)
+
+    def feature(self, children: Children) -> tree.Feature:
+        declared, parents, weights, body = children
+        return tree.Feature(declared, parents or (), weights is not None, body)
+
+    def losses(self, children: Children) -> tree.Losses:
+        return tree.Losses(children[1])
+
+    def zero_one(self, children: Children) -> tree.Losses:
+        return tree.Losses(None, children[1][0] if children[1] else ())
+
+    def test(self, children: Children) -> tree.Test:
+        name, *lines = children
+        found: dict[str, Children] = {"given": [], "set": [], "expect": []}
+        for keyword, items in lines:
+            found[keyword] += items
+        return tree.Test(name, *map(tuple, found.values()))
+
+    def _sequence(self, children: Children) -> tuple[Any, ...]:
+        return tuple(children)
+
+    declarations = names = labels = levels = entries = rows = header = quantity = _sequence
+
+    def declared(self, children: Children) -> tree.Declared:
+        name, arguments = children
+        return tree.Declared(name, arguments[0] if arguments else ())
+
+    def interval(self, children: Children) -> tree.Interval:
+        return tree.Interval(children[1], children[2], _extent(children))
+
+    def entry(self, children: Children) -> tree.Row:
+        return tree.Row(self.key(children[:1]), children[1])
+
+    def row(self, children: Children) -> tree.Row:
+        return tree.Row(*children)
+
+    def table(self, children: Children) -> tree.Table:
+        header, *rows = children
+        return tree.Table(header[0], header[1], header[2:], tuple(rows))
+
+    def table_row(self, children: Children) -> tree.TableRow:
+        return tree.TableRow(children[0], tuple(children[1:]))
+
+    def key(self, children: Children) -> tree.Key:
+        return tree.Key(tuple(children), _extent(children))
+
+    def wildcard(self, children: Children) -> tree.Label:
+        return tree.Label("*", children[0].span, is_wildcard=True)
+
+    def label(self, children: Children) -> tree.Label:
+        text, span = "".join(token.text for token in children), _extent(children)
+        if children[-1].kind == "STRING":
+            text = unquote(text)
+            if not text.strip():
+                raise Mistake(span, "a label cannot be blank", "give it a name")
+        elif children[-1].kind == "NUMBER" and not is_integer(text):
+            raise Mistake(
+                span,
+                f"{text} stands where a label is needed",
+                f'labels are words, whole numbers or quoted text; for this one write "{text}"',
+            )
+        return tree.Label(text, span)
+
+    def given(self, children: Children) -> tuple[str, Children]:
+        return "given", children
+
+    def settings(self, children: Children) -> tuple[str, Children]:
+        return "set", children
+
+    def expect_action(self, children: Children) -> tuple[str, Children]:
+        return "expect", [tree.ExpectAction(children[1], _extent(children))]
+
+    def expect_quantity(self, children: Children) -> tuple[str, Children]:
+        keyword, (name, subject, given), relation, bound, tolerance = children
+        span = keyword.span.through((tolerance or bound).span)
+        return "expect", [
+            tree.ExpectQuantity(name, subject, given, relation.text, bound, tolerance, span)
+        ]
+
+    def binding(self, children: Children) -> tree.Binding:
+        return tree.Binding(*children)
+
+    def conditional(self, children: Children) -> tree.Conditional:
+        then, condition, otherwise = children
+        return tree.Conditional(then, condition, otherwise, _extent(children))
+
+    def chain(self, children: Children) -> tree.Chain:
+        operators = tuple(token.text for token in children[1::2])
+        return tree.Chain(tuple(children[::2]), operators, _extent(children))
+
+    def unary(self, children: Children) -> tree.Unary:
+        return tree.Unary(children[0].text, children[1], _extent(children))
+
+    def number(self, children: Children) -> tree.Number:
+        (token,) = children
+        text = token.text
+        digits = text.removesuffix("%")
+        if digits == text or "e" in digits.lower():
+            value = float(digits) / (1 if digits == text else 100)
+        else:
+            value = float(digits + "e-2")  # rounds once, so 7% is exactly 0.07
+        if math.isinf(value) or (value == 0 and re.match(r"[0_.]*[1-9]", text)):
+            raise Mistake(
+                token.span,
+                f"this number is too {'large' if value else 'small'} to compute with",
+                "sizes from 1e-308 to 1e308 work; change the unit, or write inf or 0",
+            )
+        return tree.Number(value, text, token.span)
+
+    def call(self, children: Children) -> tree.Call:
+        function, (arguments, closing) = children
+        return tree.Call(function, arguments, function.span.through(closing))
+
+    def vector(self, children: Children) -> tree.Vector:
+        return tree.Vector(tuple(children[1:-1]), _extent(children))
+
+    def group(self, children: Children) -> Any:
+        return replace(children[1], span=_extent(children))
+
+    def arguments(self, children: Children) -> tuple[tuple[tree.Argument, ...], Span]:
+        return tuple(children[:-1]), children[-1].span
+
+    def argument(self, children: Children) -> tree.Argument:
+        return tree.Argument(*children)
+
+    def positional(self, children: Children) -> tree.Argument:
+        return tree.Argument(None, children[0])
+
+    def name(self, children: Children) -> tree.Name:
+        return tree.Name(children[0].text, children[0].span)
+
+    def text(self, children: Children) -> tree.Text:
+        return tree.Text(unquote(children[0].text), children[0].span)
+
+
+def _extent(children: Children) -> Span:
+    return Span(children[0].span.start, children[-1].span.end)

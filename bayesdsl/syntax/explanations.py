@@ -1,0 +1,193 @@
+"""Says in a user's terms why the parser could not go on."""
+
+import unicodedata
+
+from bayesdsl.diagnostics import Mistake, Note, Span, closest, listed, quoted
+from bayesdsl.syntax.scanner import STATEMENT_KEYWORDS, Token
+
+_CLOSING = {"(": ")", "[": "]", "{": "}"}
+_CONTINUATIONS = {*"+-*/^<>(", "<=", ">=", "==", "!=", "and", "or", "if"}
+_LOOKALIKES = {
+    **dict.fromkeys("'‘’`„”«»″", 'put text in straight double quotes: "like this"'),
+    **dict.fromkeys("–—‐‑‒", "for a minus sign type -"),
+    **dict.fromkeys("×·∗⋅", "to multiply, type *"),
+    **dict.fromkeys("$€£¥", "write the bare number, without a currency sign"),
+    **dict.fromkeys(("**", "²", "³"), "write powers with ^, as in x^2"),
+    "÷": "to divide, type /",
+    "∞": "for infinity type inf",
+    ";": "separate items with commas, and statements with line breaks",
+    "&": "join conditions with 'and'",
+    "!": "negate a condition with 'not', or compare with !=",
+    "%": "% can only follow a number, as in 5%",
+    ".": "a name cannot hold a dot: use _, or quotes if it is a label",
+}
+_FORMS = {
+    "title": 'title "Fish sorting"',
+    "param": "param cost = 5 in [1, 20]",
+    "let": "let double = 2 * cost",
+    "input": "input amount in [0, 1000] typical 50",
+    "states": "states healthy, sick",
+    "actions": "actions wait, treat",
+    "prior": "prior { sick: 0.1, healthy: rest }",
+    "feature": "feature length { salmon ~ normal(mean=62, sd=8) ... }",
+    "loss": "loss { action \\ state | healthy | sick ... }, or loss zero_one",
+    "utility": "utility { action \\ state | healthy | sick ... }",
+    "test": 'test "a name" { given length = 70 ... }',
+    "given": "given length = 70, habitat = river",
+    "set": "set cost = 8",
+    "expect": "expect action = treat, or expect posterior(sick) = 0.2 +- 0.01",
+}
+
+
+def explain(
+    code: list[Token], start: int, at: int, expected: set[str], brackets: list[Token]
+) -> Mistake:
+    """The error for `code[at]`, in the statement from `code[start]` that wanted `expected`."""
+    token = code[at]
+    if token.kind == "STRAY":
+        return _stray(token)
+    if at == start:
+        return _not_a_statement(token)
+
+    before = at - 1
+    while code[before].kind == "NEWLINE":
+        before -= 1
+    line_start = at
+    while line_start > start and code[line_start - 1].kind != "NEWLINE":
+        line_start -= 1
+    line = code[line_start:at]
+    if unclosed := _unclosed(code, line_start, at, brackets):
+        return unclosed
+
+    ended = token.kind in ("NEWLINE", "END")
+    found = "the line ends" if ended else f"found {quoted(token.text)}"
+    previous = code[before]
+    span = Span(previous.span.end, previous.span.end) if ended else token.span
+    hint = _hint(code, start, line, previous, at, expected, brackets)
+    if line_start - 2 > start and code[line_start - 2].text == "," and not brackets:
+        hint = "the line above ends in a comma, so it runs on into this one; remove that comma"
+    return Mistake(span, f"expected {_describe(expected)}, but {found}", hint)
+
+
+def _stray(token: Token) -> Mistake:
+    text = token.text
+    if text[0] in '"“':
+        return Mistake(token.span, "this text has no closing quote", 'end it with " on this line')
+    odd = next((c for c in text if not f"a{c}".isidentifier()), None)
+    if odd is None:
+        return Mistake(
+            token.span,
+            f"{quoted(text)} is neither a number nor a name",
+            f'quote a label ("{text[:40]}"), multiply with *, and leave units off numbers',
+        )
+    start = token.span.start + text.index(odd)
+    odd = text if text == "**" else odd
+    shown = quoted(odd) if odd.isascii() and odd.isprintable() else _character_name(odd)
+    hint = _LOOKALIKES.get(odd, "remove it, or put the label that holds it in quotes")
+    return Mistake(Span(start, start + len(odd)), f"{shown} cannot be used here", hint)
+
+
+def _character_name(character: str) -> str:
+    name = unicodedata.name(character, "control character").lower()
+    return f"the character U+{ord(character):04X} ({name})"
+
+
+def _not_a_statement(token: Token) -> Mistake:
+    if token.text in ("given", "set", "expect"):
+        hint = f"'{token.text}' belongs inside a test \"name\" {{ ... }} block"
+    elif token.text in _CLOSING.values():
+        hint = "nothing is open here; remove it"
+    elif token.text == "/":
+        hint = "comments start with #"
+    elif match := closest(token.text, STATEMENT_KEYWORDS):
+        hint = f"did you mean '{match}'?"
+    else:
+        hint = f"a statement starts with {listed(STATEMENT_KEYWORDS, 'or', most=20)}"
+    return Mistake(token.span, f"{quoted(token.text)} does not start a statement", hint)
+
+
+def _unclosed(code: list[Token], line_start: int, at: int, brackets: list[Token]) -> Mistake | None:
+    """A bracket left open on an earlier line shows only when the next row or statement comes."""
+    if not brackets:
+        return None
+    bracket, token, first = brackets[-1], code[at], code[line_start]
+    on_earlier_line = bracket.span.start < first.span.start
+    if bracket.text == "{":
+        is_row = at > line_start + 1
+        moved_on = on_earlier_line and first.text in STATEMENT_KEYWORDS and not is_row
+    else:
+        moved_on = on_earlier_line and (at == line_start or token.text in ("~", "|", ":"))
+        moved_on = moved_on or token.text in ("}", "{", "|") or token.text in ")]"
+        moved_on = moved_on and token.text != _CLOSING[bracket.text]
+    if not (moved_on or token.kind == "END"):
+        return None
+    note = None if token.kind == "END" else Note(first.span if on_earlier_line else token.span, "")
+    return Mistake(
+        bracket.span,
+        f"this '{bracket.text}' is never closed",
+        f"add the missing '{_CLOSING[bracket.text]}'",
+        note and note._replace(message="still open here"),
+    )
+
+
+def _describe(expected: set[str]) -> str:
+    if "(" in expected and "NUMBER" in expected:
+        return "a value"
+    if "NUMBER" in expected:
+        return "a label"
+    if "if" in expected or "^" in expected:
+        expected = expected - _CONTINUATIONS
+    words = {"NAME": "a name", "STRING": "text in quotes"}
+    ends = {"_NL", "$END"}
+    options = [words.get(text, f"'{text}'") for text in sorted(expected - ends)]
+    return listed([*options, "the end of the line"] if expected & ends else options, "or")
+
+
+def _hint(
+    code: list[Token],
+    start: int,
+    line: list[Token],
+    previous: Token,
+    at: int,
+    expected: set[str],
+    brackets: list[Token],
+) -> str:
+    token = code[at]
+    following = code[min(at + 1, len(code) - 1)]
+    texts = [word.text for word in line]
+    statement = code[start].text
+    keywords = [text for text in expected if text.islower()]
+    after_label = "^" not in expected and previous.kind in ("NAME", "NUMBER") and "," in expected
+
+    if token.kind == "NAME" and (match := closest(token.text, keywords)):
+        return f"did you mean '{match}'?"
+    if token.text == "," and previous.kind == following.kind == "NUMBER":
+        return "write decimals with a point (0.5), and thousands bare or with _ (1_000)"
+    if previous.kind == "NUMBER" and texts[-2:-1] == [","] and ":" in texts:
+        return "write decimals with a point (0.5)"
+    if token.text == "|" and not line:
+        return "a row starts with its label, not with |"
+    if previous.text == "|" and line:
+        return "fill in this cell, or remove the | if it ends the row"
+    if "\\" in expected and token.text in ("|", "/"):
+        corner = "state \\ " + code[start + 1].text if statement == "feature" else "action \\ state"
+        return f"a table's first cell names both its axes, as in {corner}"
+    if token.text == "+" and not line:
+        return "to go on to a new line, put the + at the end of the line above"
+    if token.text in ("=", ":", "~", "==") and (marks := expected & {"=", ":", "~"}):
+        return f"write '{min(marks)}' here"
+    if token.text == "=" and "==" in expected:
+        return "to compare, write =="
+    if after_label and token.kind in ("NAME", "NUMBER") and statement != "feature":
+        return 'separate labels with commas; a label with a space needs quotes: "sea bass"'
+    if after_label and token.text in ("-", "/", "+", "<", ">"):
+        return f"a label that holds '{token.text}' needs quotes"
+    if "^" in expected and (token.kind in ("NAME", "NUMBER") or token.text == "("):
+        return "an operator or a separator is missing before this"
+    if statement == "test" and texts and texts[0] in _FORMS:
+        statement = texts[0]
+    elif statement == "test" and brackets:
+        return "each line of a test starts with given, set or expect"
+    elif statement == "feature" and brackets and brackets[0].text == "{":
+        return "a feature holds a table, or rows like: salmon ~ normal(mean=62, sd=8)"
+    return f"for example: {_FORMS[statement]}"

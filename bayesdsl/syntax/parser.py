@@ -1,0 +1,224 @@
+"""Drives lark over the tokens one statement at a time, so that a bad one spoils no other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import lark
+
+from bayesdsl import limits
+from bayesdsl.diagnostics import Diagnostic, Mistake, Source, Span, closest
+from bayesdsl.syntax import tree
+from bayesdsl.syntax.builder import TreeBuilder
+from bayesdsl.syntax.explanations import explain
+from bayesdsl.syntax.scanner import STATEMENT_KEYWORDS, Token, scan
+
+_RUN_ON_AFTER = (",", "+")
+_ROW_MARKS = ("~", "|", ":", "\\")
+_ROW_RETRIES = 10
+
+
+@dataclass(frozen=True)
+class Parsed:
+    source: Source
+    tokens: Sequence[Token]
+    statements: Sequence[tree.Statement]
+    errors: Sequence[Diagnostic]
+    is_complete: bool
+    """False if the parser gave up before the end."""
+
+
+def parse(source: Source) -> Parsed:
+    """Every statement, with a `Broken` one and a diagnostic for each that does not parse."""
+    if len(source.text) > limits.SPEC_SIZE:
+        too_long = Mistake(None, f"a spec may have at most {limits.SPEC_SIZE:,} characters")
+        return Parsed(source, (), (), [too_long.diagnostic(source)], is_complete=False)
+    tokens = list(_split_plus_minus(scan(source.text)))
+    code = [token for token in tokens if token.kind != "COMMENT"]
+    end = len(source.text.rstrip())
+    code.append(Token("END", "", Span(end, end)))
+
+    statements: list[tree.Statement] = []
+    mistakes: list[Mistake] = []
+    at = _skip_newlines(code, 0)
+    while code[at].kind != "END" and len(mistakes) < limits.ERRORS:
+        try:
+            statement, at = _statement(code, at)
+        except _Stuck as stuck:
+            resume = _next_statement(code, at, stuck.index)
+            statement = _salvage(code[at:resume])
+            mistakes += [stuck.mistake, *_in_later_rows(code[at:resume], stuck.index - at)]
+            at = resume
+        statements.append(statement)
+        at = _skip_newlines(code, at)
+    errors = [mistake.diagnostic(source) for mistake in mistakes]
+    return Parsed(source, tokens, statements, errors, is_complete=code[at].kind == "END")
+
+
+def parse_value(text: str) -> tree.Expr:
+    """One expression on its own, as after `--set NAME=`. Raises Mistake."""
+    parsed = parse(Source(f"let value = {text}"))
+    match parsed.statements:
+        case [tree.Let(value=value)]:
+            return value
+    first = parsed.errors[0] if parsed.errors else None
+    raise Mistake(None, first.message if first else "expected one value", first and first.hint)
+
+
+@cache
+def _grammar() -> tuple[lark.Lark, dict[str, str]]:
+    """The parser, and its terminal for each keyword and symbol."""
+    text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    parser = lark.Lark(
+        text, start="statement", parser="lalr", lexer="basic", transformer=TreeBuilder()
+    )
+    return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
+
+
+class _Stuck(Exception):
+    def __init__(self, index: int, mistake: Mistake) -> None:
+        self.index, self.mistake = index, mistake
+
+
+def _statement(code: list[Token], start: int) -> tuple[tree.Statement, int]:
+    """The statement that begins at `start`, and the index after it."""
+    grammar, terminals = _grammar()
+    parser = grammar.parse_interactive("")
+    feed = cast(Any, parser.parser_state.feed_token)  # lark reads only a token's `type`
+    brackets: list[Token] = []
+    at, last = start, code[start]
+    try:
+        while True:
+            token = code[at]
+            if token.kind == "SYMBOL":
+                token.type = terminals[token.text]
+                if token.text in "([{":
+                    brackets.append(token)
+            elif token.kind == "NAME":
+                keyword = terminals.get(token.text)
+                token.type = keyword if keyword and keyword in parser.choices() else "NAME"
+            elif token.kind == "NEWLINE" and _runs_on(code, at, last, brackets):
+                at = _skip_newlines(code, at)
+                continue
+            elif token.kind == "END" or (token.kind == "NEWLINE" and not brackets):
+                statement = feed(Token("END", "", token.span, "$END"), is_end=True)
+                return _placed(statement, code[start], last), at
+            else:
+                token.type = "_NL" if token.kind == "NEWLINE" else token.kind
+            feed(token)
+            if token.kind == "SYMBOL" and token.text in ")]}":
+                brackets.pop()
+            last = token
+            at = _skip_newlines(code, at) if token.kind == "NEWLINE" else at + 1
+    except Mistake as mistake:
+        raise _Stuck(at - 1, mistake) from None
+    except lark.UnexpectedToken:
+        spelling = {name: text for text, name in terminals.items()}
+        expected = {spelling.get(name, name) for name in parser.accepts()}
+        still_open = [bracket for bracket in brackets if bracket is not token]
+        raise _Stuck(at, explain(code, start, at, expected, still_open)) from None
+
+
+def _runs_on(code: list[Token], at: int, last: Token, brackets: list[Token]) -> bool:
+    if last.text in _RUN_ON_AFTER or (brackets and brackets[-1].text != "{"):
+        return True
+    return not brackets and last.text != "}" and code[_skip_newlines(code, at)].text == "{"
+
+
+def _skip_newlines(code: list[Token], at: int) -> int:
+    while code[at].kind == "NEWLINE":
+        at += 1
+    return at
+
+
+def _placed(statement: tree.Statement, first: Token, last: Token) -> tree.Statement:
+    keyword = tree.Name(first.text, first.span)
+    return replace(statement, keyword=keyword, span=first.span.through(last.span))
+
+
+def _split_plus_minus(tokens: Iterator[Token]) -> Iterator[Token]:
+    """`+-` brings in a tolerance only in an expectation; `2+-1` elsewhere is arithmetic."""
+    line_start, expecting = True, False
+    for token in tokens:
+        if line_start and token.kind == "NAME" and token.text in (*STATEMENT_KEYWORDS, "set"):
+            expecting = False
+        expecting = expecting or token.text == "expect"
+        line_start = token.kind == "NEWLINE"
+        start, end = token.span
+        if token.text == "+-" and not expecting and end - start == 2:
+            yield Token("SYMBOL", "+", Span(start, start + 1))
+            yield Token("SYMBOL", "-", Span(start + 1, end))
+        else:
+            yield token
+
+
+def _line(code: list[Token], at: int) -> list[Token]:
+    end = at
+    while end < len(code) and code[end].kind not in ("NEWLINE", "END"):
+        end += 1
+    return code[at:end]
+
+
+def _next_statement(code: list[Token], start: int, stuck: int) -> int:
+    """Where to go on after an error: the first line that does not look like part of this one."""
+    depth = 0
+    stuck_line = stuck
+    while stuck_line > start and code[stuck_line - 1].kind != "NEWLINE":
+        stuck_line -= 1
+    for at in range(start + 1, len(code) - 1):
+        token = code[at]
+        if at >= stuck_line and code[at - 1].kind == "NEWLINE" and token.kind == "NAME":
+            line = [word.text for word in _line(code, at)]
+            is_row = any(mark in line for mark in _ROW_MARKS) and "{" not in line
+            if token.text in STATEMENT_KEYWORDS and not is_row:
+                return at
+            inside = is_row or token.text in ("given", "set", "expect")
+            if depth <= 0 and at > stuck and not inside and code[at - 2].text not in _RUN_ON_AFTER:
+                return at
+        if token.kind == "SYMBOL":
+            depth += (token.text in "([{") - (token.text in ")]}")
+    return len(code) - 1
+
+
+def _in_later_rows(tokens: list[Token], stuck: int) -> Iterator[Mistake]:
+    """Errors further down a block, found by parsing it again without each bad row."""
+    tokens = [*tokens, Token("END", "", tokens[-1].span)]
+    for _ in range(_ROW_RETRIES):
+        breaks = [at for at, token in enumerate(tokens) if token.kind == "NEWLINE"]
+        before, after = [at for at in breaks if at < stuck], [at for at in breaks if at >= stuck]
+        if not before or not after or not _is_whole_row(tokens, before[-1], after[0]):
+            return
+        del tokens[before[-1] : after[0]]
+        try:
+            _statement(tokens, 0)
+            return
+        except _Stuck as again:
+            if tokens[again.index].text in ("}", ""):
+                return
+            stuck = again.index
+            yield again.mistake
+
+
+def _is_whole_row(tokens: list[Token], line_start: int, line_end: int) -> bool:
+    """Whether a line can be taken out of its block without upsetting the lines around it."""
+    above = [token.text for token in tokens[:line_start]]
+    line = [token.text for token in tokens[line_start + 1 : line_end]]
+    balanced = all(
+        texts.count(opening) == texts.count(closing)
+        for texts in (above, line)
+        for opening, closing in ("()", "[]")
+    )
+    is_header = "|" in line and "\\" not in above
+    runs_on = not line or above[-1] in _RUN_ON_AFTER or line[-1] in _RUN_ON_AFTER
+    return balanced and "{" in above and "}" not in line and not is_header and not runs_on
+
+
+def _salvage(tokens: list[Token]) -> tree.Statement:
+    first = tokens[0]
+    keyword = closest(first.text, STATEMENT_KEYWORDS) or first.text
+    head = _line(tokens, 0)
+    names = tuple(token.text for token in head if token.kind == "NAME")
+    span = first.span.through(tokens[-1].span)
+    return tree.Broken(names, keyword=tree.Name(keyword, first.span), span=span)

@@ -1,0 +1,99 @@
+"""Text to tokens, and the spelling of names, labels and numbers."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from bayesdsl.diagnostics import Span
+
+Kind = Literal["NAME", "NUMBER", "STRING", "SYMBOL", "COMMENT", "NEWLINE", "STRAY", "END"]
+
+STATEMENT_KEYWORDS = (
+    *("title", "param", "let", "input", "states", "actions"),
+    *("prior", "feature", "loss", "utility", "test"),
+)
+
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+_SPACE = r"(?:[^\S\r\n]|[\u200b\ufeff])"
+# `\w` leaves out the combining marks that Devanagari and Thai are written with.
+_WORD = r"[^\x00-/:-@\[-^`{-\x7f\s\u200b\ufeff“”−≤≥≠±]+"
+_TOKEN = re.compile(
+    rf"""{_SPACE}*+(?:
+      (?P<NEWLINE> \r\n? | \n )
+    | (?P<COMMENT> \#[^\r\n]* )
+    | (?P<NUMBER>  (?> (?:{_DIGITS}(?:\.(?:{_DIGITS})?)? | \.{_DIGITS}) (?:[eE][-+−]?[0-9]+)? )
+                   (?: {_SPACE}*% | (?!\w) ) )
+    | (?P<NAME>    {_WORD} )
+    | (?P<STRING>  "(?:[^"\\\r\n]|\\[^\r\n])*+" | “(?:[^"”\\\r\n]|\\[^\r\n])*+["”] )
+    | (?P<SYMBOL>  [<>=!]= | \+/?- | [-−+/^<>=≤≥≠±()\[\]{{}},:|\\~] | \*(?!\*) )
+    | (?P<STRAY>   ["“][^\r\n]* | \*\* | . )
+    | (?P<END>     \Z )
+    )""",
+    re.VERBOSE,
+)
+_PLAIN_SYMBOL = {"−": "-", "≤": "<=", "≥": ">=", "≠": "!=", "±": "+-", "+/-": "+-"}
+_PLAIN_SPACE = str.maketrans("\u00a0\u202f\u2007", "   ")
+_ESCAPE = re.compile(r'\\(["\\nrt])')
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_INTEGER = re.compile(r"[-+]?[0-9]+")
+
+
+@dataclass(slots=True)
+class Token:
+    kind: Kind
+    text: str
+    """As written, except that typographic symbols are plain and names are in NFC."""
+    span: Span
+    type: str = ""
+    """The grammar's terminal, which for a word only the parser can tell."""
+
+
+def scan(text: str) -> Iterator[Token]:
+    """Every token, comments included. Never fails: what fits nothing else is STRAY."""
+    for match in _TOKEN.finditer(text):
+        kind: Kind = match.lastgroup  # type: ignore[assignment]
+        written = match[kind]
+        if kind == "SYMBOL":
+            written = _PLAIN_SYMBOL.get(written, written)
+        elif kind == "NAME":
+            written = unicodedata.normalize("NFC", written)
+            if not written.isidentifier():
+                kind = "STRAY"
+        elif kind == "NUMBER":
+            written = "".join(written.split()).replace("−", "-")
+        elif kind == "END":
+            return
+        yield Token(kind, written, Span(*match.span(match.lastindex or 0)))
+
+
+def normal_text(text: str) -> str:
+    """The form in which names and labels are compared."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN_SPACE)
+
+
+def unquote(literal: str) -> str:
+    return normal_text(_ESCAPE.sub(lambda match: _ESCAPED.get(match[1], match[1]), literal[1:-1]))
+
+
+def quote(text: str) -> str:
+    text = text.replace("\\", "\\\\").replace('"', '\\"')
+    for letter, character in _ESCAPED.items():
+        text = text.replace(character, "\\" + letter)
+    return f'"{text}"'
+
+
+def is_integer(text: str) -> bool:
+    return _INTEGER.fullmatch(text) is not None
+
+
+def write_label(label: str) -> str:
+    """A label as it is typed in a spec."""
+    return label if label.isidentifier() or is_integer(label) else quote(label)
+
+
+def write_number(value: float, digits: int | None = None) -> str:
+    """A number as it is typed in a spec; without `digits` it reads back exactly."""
+    value = float(value if digits is None else f"{value:.{digits}g}") + 0.0
+    return re.sub(r"e\+?(-?)0*", r"e\1", repr(value).removesuffix(".0"))

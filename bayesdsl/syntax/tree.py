@@ -1,0 +1,254 @@
+"""The syntax tree: what was written and where, with no meaning attached yet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from bayesdsl.diagnostics import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    value: float
+    text: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    text: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    name: Name | None
+    value: "Expr"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    function: Name
+    arguments: tuple[Argument, ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Vector:
+    items: tuple["Expr", ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Unary:
+    operator: str
+    operand: "Expr"
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """Operands joined by operators of one precedence. Flat, so that a long sum is not deep."""
+
+    operands: tuple["Expr", ...]
+    operators: tuple[str, ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Conditional:
+    then: "Expr"
+    condition: "Expr"
+    otherwise: "Expr"
+    span: Span
+
+
+Expr = Number | Text | Name | Call | Vector | Unary | Chain | Conditional
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    text: str
+    span: Span
+    is_wildcard: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """The label of a row or column, with one part for each axis on that side."""
+
+    parts: tuple[Label, ...]
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`key ~ value` in a feature, or `key: value` in the prior."""
+
+    key: Key
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class TableRow:
+    key: Key
+    cells: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    row_axes: Key
+    column_axes: Key
+    columns: tuple[Key, ...]
+    rows: tuple[TableRow, ...]
+
+    @property
+    def corner(self) -> Span:
+        return self.row_axes.span.through(self.column_axes.span)
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    low: Expr
+    high: Expr
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Declared:
+    name: Name
+    attributes: tuple[Argument, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    name: Name
+    value: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectAction:
+    action: Label
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectQuantity:
+    quantity: Name
+    subject: Label | None
+    given: Label | None
+    relation: str
+    bound: Expr
+    tolerance: Expr | None
+    span: Span
+
+
+@dataclass(frozen=True)
+class Statement:
+    keyword: Name = field(default=Name("", Span(0, 0)), kw_only=True)
+    span: Span = field(default=Span(0, 0), kw_only=True)
+
+
+@dataclass(frozen=True)
+class Title(Statement):
+    text: str
+
+
+@dataclass(frozen=True)
+class Let(Statement):
+    name: Name
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Param(Statement):
+    name: Name
+    value: Expr
+    range: Interval | None
+
+
+@dataclass(frozen=True)
+class Input(Statement):
+    declared: Declared
+    domain: Interval | tuple[Label, ...] | None
+    typical: Expr
+
+
+@dataclass(frozen=True)
+class States(Statement):
+    labels: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class Actions(Statement):
+    labels: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class Prior(Statement):
+    entries: tuple[Row, ...] | None
+    """None for `prior uniform`."""
+    weights: bool = False
+
+
+@dataclass(frozen=True)
+class Feature(Statement):
+    declared: tuple[Declared, ...]
+    parents: tuple[Name, ...]
+    weights: bool
+    body: Table | tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Losses(Statement):
+    table: Table | None
+    """None for `loss zero_one`."""
+    arguments: tuple[Argument, ...] = ()
+
+
+@dataclass(frozen=True)
+class Test(Statement):
+    name: Text
+    given: tuple[Binding, ...]
+    settings: tuple[Binding, ...]
+    expectations: tuple[ExpectAction | ExpectQuantity, ...]
+
+
+@dataclass(frozen=True)
+class Broken(Statement):
+    """A statement that did not parse. Its names are kept so that their uses raise no more errors."""
+
+    names: tuple[str, ...]
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """An expression and all that is inside it."""
+    pending = [expr]
+    while pending:
+        yield (node := pending.pop())
+        match node:
+            case Call():
+                pending += (argument.value for argument in node.arguments)
+            case Vector():
+                pending += node.items
+            case Unary():
+                pending.append(node.operand)
+            case Chain():
+                pending += node.operands
+            case Conditional():
+                pending += (node.then, node.condition, node.otherwise)
+
+
+def as_label(expr: Expr) -> Label | None:
+    """The label that an expression spells, where a level is wanted rather than a number."""
+    match expr:
+        case Name() | Text() | Number():
+            return Label(expr.text, expr.span)
+        case Unary("-" | "+", Number() as number):
+            return Label(expr.operator + number.text, expr.span)
+    return None
