@@ -1,0 +1,192 @@
+"""What every distribution of one feature can do, and how a family declares its parameters."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdsl.arrays import Array, Mask, floats, log1mexp, logsumexp
+
+Tails = tuple[Array, Array]
+
+_FEW = 256
+_LARGEST = np.finfo(float).max
+
+
+class Distribution(ABC):
+    """Parameters are arrays that broadcast with x, so one object can serve many features or rows.
+
+    Quantiles and draws need scalar parameters.
+    """
+
+    @property
+    @abstractmethod
+    def discrete(self) -> bool: ...
+
+    @property
+    def support(self) -> tuple[ArrayLike, ArrayLike]:
+        return -np.inf, np.inf
+
+    @abstractmethod
+    def log_density(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def log_tails(self, x: Array) -> Tails:
+        """log P(X <= x) and log P(X > x), each accurate where it is small."""
+
+    def log_mass(self, low: Array, high: Array) -> Array:
+        """log P(low < X <= high)."""
+        return between(self.log_tails(low), self.log_tails(high))[0]
+
+    def quantile(self, p: Array) -> Array:
+        """The least x with P(X <= x) >= p."""
+        if p.size <= _FEW:
+            return self._search(lambda x: self.log_tails(x)[0] >= np.log(p), p.shape)
+        return self._many_quantiles(p)
+
+    def upper_quantile(self, q: Array) -> Array:
+        """The least x with P(X > x) <= q."""
+        return self._search(lambda x: self.log_tails(x)[1] <= np.log(q), q.shape)
+
+    def draw(self, uniform: Array) -> Array:
+        """Values with this distribution, one from each uniform number in (0, 1)."""
+        return self.quantile(uniform)
+
+    def landmarks(self, tails: Array) -> Array:
+        """Points that outline its shape: quantiles from both sides, ends and corners, unsorted."""
+        ends = floats(self.support).ravel()
+        return np.concatenate([self.quantile(tails), self.upper_quantile(tails), ends])
+
+    def _search(self, reached: Callable[[Array], Mask], shape: tuple[int, ...]) -> Array:
+        low, high = np.clip(floats(self.support).ravel(), -_LARGEST, _LARGEST)
+        return bisect(reached, np.full(shape, np.nextafter(low, -_LARGEST)), np.full(shape, high))[
+            1
+        ]
+
+    def _many_quantiles(self, p: Array) -> Array:
+        """A few quantiles by bisection bracket all the others."""
+        from scipy.optimize.elementwise import find_root
+
+        knots = np.unique(self.quantile(np.linspace(p.min(), p.max(), _FEW)))
+        if self.discrete:
+            if knots[-1] - knots[0] > 4e6:
+                return self._search(lambda x: self.log_tails(x)[0] >= np.log(p), p.shape)
+            knots = np.arange(knots[0], knots[-1] + 1)
+        above = np.searchsorted(self.log_tails(knots)[0], np.log(p)).clip(max=len(knots) - 1)
+        if self.discrete:
+            return floats(knots[above])
+        found = find_root(
+            lambda x, target: np.exp(self.log_tails(x)[0]) - target,
+            (knots[np.maximum(above - 1, 0)], knots[above]),
+            args=(p,),
+            tolerances={"fatol": 1e-13},
+        )
+        return np.where(np.isfinite(found.x), found.x, knots[above])
+
+
+def between(low: Tails, high: Tails) -> tuple[Array, Array]:
+    """The log mass between two points, and the log of its share of the tail it was taken from."""
+    from_below = high[0] < low[1]
+    whole, cut = np.where(from_below, high[0], low[1]), np.where(from_below, low[0], high[1])
+    share = np.where(whole == -np.inf, 0.0, log1mexp(cut - whole))
+    return whole + share, share
+
+
+def bisect(reached: Callable[[Array], Mask], low: Array, high: Array) -> tuple[Array, Array]:
+    """Neighbouring floats between which `reached` turns true.
+
+    It halves the count of floats rather than the distance, so any scale takes 64 steps at most.
+    """
+    below, above = _ranks(low.view(np.int64)), _ranks(high.view(np.int64))
+    while (below < above - 1).any():
+        middle = (below >> 1) + (above >> 1) + (below & above & 1)
+        there = reached(_ranks(middle).view(float)) & (middle > below)
+        below, above = np.where(there, below, middle), np.where(there, middle, above)
+    return _ranks(below).view(float), _ranks(above).view(float)
+
+
+def _ranks(bits: Array) -> Array:
+    """Maps the bits of floats to integers in the same order, and back."""
+    return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+
+
+def log_integral(log_f: Callable[[Array], Array], low: Array, high: Array, nodes: int) -> Array:
+    """The log of the integral of a smooth function, by Gauss-Legendre."""
+    points, weights = (
+        column.reshape(-1, *[1] * np.ndim(high - low)) for column in gauss_legendre(nodes)
+    )
+    terms = log_f(low + (high - low) * points) + np.log(weights)
+    return floats(logsumexp(terms) + np.log(high - low))
+
+
+_RULES: dict[int, tuple[Array, Array]] = {}
+
+
+def gauss_legendre(nodes: int) -> tuple[Array, Array]:
+    """Points and weights on [0, 1]."""
+    if nodes not in _RULES:
+        points, weights = np.polynomial.legendre.leggauss(nodes)
+        _RULES[nodes] = (points + 1) / 2, weights / 2
+    return _RULES[nodes]
+
+
+class Domain(NamedTuple):
+    description: str
+    contains: Callable[[Array], Mask]
+
+
+REAL = Domain("a finite number", lambda v: abs(v) < np.inf)
+POSITIVE = Domain("finite and above 0", lambda v: (v > 0) & (v < np.inf))
+NON_NEGATIVE = Domain("finite and at least 0", lambda v: (v >= 0) & (v < np.inf))
+PROBABILITY = Domain("between 0 and 1", lambda v: (v >= 0) & (v <= 1))
+COUNT = Domain("a whole number, at least 0", lambda v: (v >= 0) & (v < np.inf) & (v == np.floor(v)))
+
+
+class Parameter(NamedTuple):
+    name: str
+    domain: Domain
+    meaning: str
+    instead_of: str | None = None
+    """Set where this is another way to give a field, as var is for sd."""
+    convert: Callable[[Mapping[str, Array]], Array] | None = None
+
+
+class Relation(NamedTuple):
+    """`left < right`, or `<=` if not strict."""
+
+    left: str
+    right: str
+    strict: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Family(Distribution):
+    """A named family. Its fields are its parameters, other ways to give them aside."""
+
+    name: ClassVar[str]
+    parameters: ClassVar[tuple[Parameter, ...]]
+    relations: ClassVar[tuple[Relation, ...]] = ()
+    is_discrete: ClassVar[bool] = False
+
+    @property
+    def discrete(self) -> bool:
+        return self.is_discrete
+
+    @property
+    def fields(self) -> tuple[Array, ...]:
+        return tuple(vars(self).values())
+
+    def log_mass(self, low: Array, high: Array) -> Array:
+        mass, share = between(self.log_tails(low), self.log_tails(high))
+        # Over a sliver the two tails agree in most digits, while the density is nearly flat.
+        sliver = (share < -9) & (low < high) & (high - low < np.inf)
+        if self.discrete or not sliver.any():
+            return mass
+        first, last = self.support
+        low, high, _ = np.broadcast_arrays(
+            np.clip(low, first, last), np.clip(high, first, last), mass
+        )
+        return np.where(sliver, log_integral(self.log_density, low, high, 8), mass)

@@ -1,0 +1,234 @@
+"""A density given by a formula, normalised by adaptive quadrature in log space."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdsl.arrays import EPSILON, Array, Indices, floats, log1mexp, logsumexp
+from bayesdsl.distributions.base import Distribution, Tails, gauss_legendre, log_integral
+
+_NODES = 10
+_FAR = 2.0**330
+_TOLERANCE = 1e-14
+_ACCEPTABLE = 1e-8
+_MOST_PANELS = 100_000
+
+
+class NotADensity(Exception):
+    """Its text goes on from "this formula ..."."""
+
+
+class _End(NamedTuple):
+    """The mass beyond the outermost panel, taken to be a power of the distance from `origin`.
+
+    That covers a pole at a finite end, which floats cannot resolve, as well as an infinite tail.
+    """
+
+    origin: float
+    edge: float
+    power: float
+    log_mass: float
+
+    def log_beyond(self, x: Array) -> Array:
+        ratio = np.abs((x - self.origin) / (self.edge - self.origin))
+        return floats(self.log_mass + np.minimum(self.power * np.log(ratio), 0))
+
+
+class Formula(Distribution):
+    def __init__(
+        self,
+        signed_log: Callable[[Array], tuple[Array, Array]],
+        low: float,
+        high: float,
+        anchors: Sequence[float],
+    ) -> None:
+        """`anchors` are places where something may happen: the numbers written in the formula."""
+        self._signed_log, self._low, self._high = signed_log, low, high
+        self._worst_negative = (-np.inf, 0.0)
+        self._ends = self._end(low, high), self._end(high, low)
+        mesh = self._around_peaks(self._mesh(anchors))
+        self._edges, panels = self._refined(mesh)
+        masses = np.concatenate([[self._ends[0].log_mass], panels, [self._ends[1].log_mass]])
+        self._log_total = logsumexp(masses)
+        size, where = self._worst_negative
+        if (
+            size
+            > np.median(self._log(self._edges[[np.argmax(panels), np.argmax(panels) + 1]])) - 27
+        ):
+            raise NotADensity(f"is negative at {where:.6g}")
+        if self._log_total == -np.inf:
+            raise NotADensity("is 0 wherever it was tried")
+        self._below = np.logaddexp.accumulate(masses)[:-1]
+        self._above = np.logaddexp.accumulate(masses[::-1])[-2::-1]
+
+    @property
+    def discrete(self) -> bool:
+        return False
+
+    @property
+    def support(self) -> tuple[ArrayLike, ArrayLike]:
+        return self._low, self._high
+
+    def log_density(self, x: Array) -> Array:
+        value = self._log(x)
+        if (unreadable := ~(value < np.inf)).any():
+            inward = np.nextafter(x, np.where(x < self._high, np.inf, -np.inf))
+            value = np.where(unreadable, self._log(inward), value)
+        return np.where((x >= self._low) & (x <= self._high), value - self._log_total, -np.inf)
+
+    def log_tails(self, x: Array) -> Tails:
+        x, edges = np.clip(x, self._low, self._high), self._edges
+        inner = np.clip(x, edges[0], edges[-1])
+        panel = np.searchsorted(edges, inner, side="right").clip(1, len(edges) - 1) - 1
+        below, above = (
+            np.logaddexp(rest, np.where(a < b, log_integral(self._log, a, b, _NODES), -np.inf))
+            - self._log_total
+            for rest, a, b in (
+                (self._below[panel], edges[panel], inner),
+                (self._above[panel + 1], inner, edges[panel + 1]),
+            )
+        )
+        first, last = (end.log_beyond(x) - self._log_total for end in self._ends)
+        return (
+            np.select([x < edges[0], x > edges[-1]], [first, log1mexp(last)], below),
+            np.select([x < edges[0], x > edges[-1]], [log1mexp(first), last], above),
+        )
+
+    def landmarks(self, tails: Array) -> Array:
+        matter = np.minimum(self._below, self._above) - self._log_total > np.log(tails.min())
+        return np.concatenate([super().landmarks(tails), self._edges[matter]])
+
+    def _log(self, x: Array) -> Array:
+        sign, size, _ = np.broadcast_arrays(*self._signed_log(x), x)
+        return np.where(np.isnan(sign), np.nan, np.where(sign < 0, -np.inf, size))
+
+    def _probe(self, x: Array) -> Array:
+        """`_log`, for points at which the formula has to be a density."""
+        sign, size, _ = np.broadcast_arrays(*self._signed_log(x), x)
+        if (undefined := np.isnan(size + sign)).any():
+            where = x[undefined]
+            raise NotADensity(f"has no value at {where[np.argmin(np.abs(np.log(abs(where))))]:.6g}")
+        if (negative := (sign < 0) & (np.abs(x) < 1e30)).any():
+            worst = np.argmax(size[negative])
+            found = (float(size[negative][worst]), float(x[negative][worst]))
+            self._worst_negative = max(self._worst_negative, found)
+        return np.where(sign < 0, -np.inf, size)
+
+    def _end(self, end: float, other: float) -> _End:
+        inward = 1.0 if other > end else -1.0
+        if np.isinf(end):
+            origin, edge = 0.0, -inward * _FAR
+        else:
+            span = abs(other - end)
+            step = min(max(abs(end) * 2.0**-36, min(span, 1.0) / _FAR), span / 1024)
+            origin, edge = end, end + inward * max(step, 4 * np.spacing(abs(end)))
+        points = np.array([edge, (edge + origin) / 2])
+        (at_edge, halfway), distances = self._probe(points), np.log(np.abs(points - origin))
+        power = 1 + (at_edge - halfway) / (distances[0] - distances[1])
+        if not np.isfinite(power) and at_edge < np.inf:
+            return _End(origin, edge, -1.0 if np.isinf(end) else 1.0, -np.inf)
+        if not (-power if np.isinf(end) else power) > 1e-6:
+            raise NotADensity(f"has an infinite area towards {end:.6g}")
+        return _End(origin, edge, power, at_edge + distances[0] - np.log(abs(power)))
+
+    def _mesh(self, anchors: Sequence[float]) -> Array:
+        first, last = self._ends[0].edge, self._ends[1].edge
+        if not first < last:
+            raise NotADensity("has limits that are too close together, or too far out")
+        steps = 4.0 ** np.arange(-166, 166)
+        parts = [np.linspace(first, last, 257), steps, -steps]
+        for anchor in {*anchors, *(-a for a in anchors), self._low, self._high}:
+            if self._low <= anchor <= self._high and np.isfinite(anchor):
+                near = abs(anchor) * 4.0 ** np.arange(-18, 1)
+                parts += [floats([anchor]), anchor + near, anchor - near]
+        return np.unique(np.concatenate(parts).clip(first, last))
+
+    def _around_peaks(self, mesh: Array) -> Array:
+        """Closes in on each local maximum, which the logarithm points to from far away."""
+        for _ in range(60):
+            middles = (mesh[1:] + mesh[:-1]) / 2
+            values = self._log(middles)
+            here, left, right = values[1:-1], values[:-2], values[2:]
+            sharp = (here >= np.maximum(left, right)) & (here > np.minimum(left, right) + 1)
+            panels = np.flatnonzero(sharp)[:, None] + np.arange(3)
+            finer = np.union1d(mesh, middles[panels])
+            if len(finer) == len(mesh) or len(finer) > _MOST_PANELS:
+                break
+            mesh = finer
+        return mesh
+
+    def _refined(self, mesh: Array) -> tuple[Array, Array]:
+        """Panel edges and log masses. A panel is halved until two rules agree on it."""
+        (gauss, weights), (lobatto, end_weights) = gauss_legendre(_NODES), _lobatto()
+        low, high = mesh[:-1], mesh[1:]
+        starts, masses = [], []
+        settled, doubt = floats(-np.inf), floats(-np.inf)
+        for remaining in range(200, -1, -1):
+            width = high - low
+            values = self._probe(low + width * gauss[:, None])
+            mass = logsumexp(values + np.log(weights)[:, None]) + np.log(width)
+            # Lobatto's rule reads the edges too, so it sees a jump that falls outside Gauss's.
+            with_edges = self._log(low + width * lobatto[:, None])
+            with_edges = np.where(with_edges < np.inf, with_edges, -np.inf)
+            second = logsumexp(with_edges + np.log(end_weights)[:, None]) + np.log(width)
+            larger = np.maximum(mass, second)
+            error = np.where(larger > -np.inf, larger + log1mexp(-np.abs(mass - second)), -np.inf)
+            total = np.logaddexp(settled, logsumexp(mass))
+            if not total < np.inf:
+                raise NotADensity("has an infinite area")
+            grain = np.spacing(np.maximum(abs(low), abs(high))) / width
+            rounding = larger + np.log(8 * (grain + EPSILON * np.abs(larger)))
+            done = (error <= total + np.log(_TOLERANCE)) | (error <= rounding) | (grain > 1e-3)
+            if not remaining or len(low) > _MOST_PANELS:
+                done[:] = True
+            if done.any():
+                starts.append(low[done])
+                masses.append(mass[done])
+                settled = np.logaddexp(settled, logsumexp(mass[done]))
+                doubt = np.logaddexp(doubt, logsumexp(error[done]))
+            if done.all():
+                break
+            middle = (low + width / 2)[~done]
+            low, high = np.append(low[~done], middle), np.append(middle, high[~done])
+        if doubt > settled + np.log(10 * _ACCEPTABLE):
+            raise NotADensity("cannot be integrated accurately; its area may be infinite")
+        order = np.argsort(np.concatenate(starts))
+        return np.append(np.concatenate(starts)[order], mesh[-1]), np.concatenate(masses)[order]
+
+
+def _lobatto() -> tuple[Array, Array]:
+    legendre = np.polynomial.Legendre.basis(_NODES)
+    points = np.concatenate([[-1.0], legendre.deriv().roots().real, [1.0]])
+    return (points + 1) / 2, 1 / (_NODES * (_NODES + 1) * legendre(points) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaByRow(Distribution):
+    """A formula that depends on inputs, normalised once for each distinct set of their values."""
+
+    formulas: Sequence[Formula | None]
+    """None where those values do not give a density."""
+    which: Indices
+
+    @property
+    def discrete(self) -> bool:
+        return False
+
+    def _by_row(self, compute: Callable[[Formula, Array], Array], x: Array) -> Array:
+        x = np.broadcast_arrays(x, self.which)[0]
+        result = np.full(x.shape, np.nan)
+        for index, formula in enumerate(self.formulas):
+            if formula:
+                rows = self.which == index
+                result[..., rows] = compute(formula, x[..., rows])
+        return result
+
+    def log_density(self, x: Array) -> Array:
+        return self._by_row(Formula.log_density, x)
+
+    def log_tails(self, x: Array) -> Tails:
+        below = self._by_row(lambda formula, at: formula.log_tails(at)[0], x)
+        return below, self._by_row(lambda formula, at: formula.log_tails(at)[1], x)

@@ -1,0 +1,102 @@
+"""Distributions of several features at once: the normal, and mixtures of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesdsl.arrays import Array, Mask, floats, special
+from bayesdsl.distributions.composite import choose, weighted_log_sum
+from bayesdsl.distributions.continuous import HALF_LOG_TAU
+
+SINGULAR = 1e-12
+"""A correlation matrix whose eigenvalues span more than this ratio counts as singular."""
+
+_MATRIX_VALUES = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class JointNormal:
+    """Held as sds and correlations, so that features of very different units cost no digits."""
+
+    mean: Array
+    """(features, rows)"""
+    sd: Array
+    """(features, rows)"""
+    corr: Array
+    """(features, features, rows)"""
+
+    @cached_property
+    def cholesky(self) -> Array:
+        """Of the correlations, when they are the same in every row."""
+        return np.linalg.cholesky(self.corr[..., 0])
+
+    @cached_property
+    def whitener(self) -> Array:
+        return np.linalg.inv(self.cholesky)
+
+    def log_density(self, x: Array) -> Array:
+        """x is (features, rows); a feature that is NaN in a row is integrated out of that row."""
+        z = (x - self.mean) / self.sd
+        missing = np.isnan(x)
+        scales = np.log(self.sd) + HALF_LOG_TAU
+        if self.corr.shape[-1] > 1:
+            return self._marginal(z, missing, scales)
+        white = self.whitener @ z
+        constant = scales.sum(axis=0) + np.log(np.diag(self.cholesky)).sum()
+        result = -0.5 * np.einsum("ij,ij->j", white, white) - constant
+        if (partial := missing.any(axis=0)).any():
+            scales = np.broadcast_to(scales, z.shape)[:, partial]
+            result[partial] = self._marginal(z[:, partial], missing[:, partial], scales)
+        return floats(result)
+
+    def _marginal(self, z: Array, missing: Mask, scales: Array) -> Array:
+        z, missing = np.broadcast_arrays(z, missing, self.corr[0])[:2]
+        step = max(1, _MATRIX_VALUES // len(z) ** 2)
+        parts = [
+            self._standard_marginal(z, missing, slice(start, start + step))
+            for start in range(0, z.shape[1], step)
+        ]
+        return floats(np.concatenate(parts) - np.where(missing, 0.0, scales).sum(axis=0))
+
+    def _standard_marginal(self, z: Array, missing: Mask, rows: slice) -> Array:
+        """A missing feature is made independent of the others and put at its mean."""
+        gaps = missing[:, rows].T
+        if self.corr.shape[-1] > 1:
+            patterns, which, corr = gaps, np.arange(len(gaps)), self.corr[..., rows].T
+        else:
+            packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
+            keys = packed.view(f"V{packed.shape[1]}").ravel()
+            _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+            patterns, corr = gaps[first], self.corr.T
+        cut = patterns[:, :, None] | patterns[:, None, :]
+        factors = np.linalg.cholesky(np.where(cut, np.eye(len(z)), corr))
+        diagonal = np.diagonal(factors, axis1=1, axis2=2)
+        white = np.where(gaps, 0.0, z[:, rows].T)
+        for i in range(len(z)):
+            white[:, i] -= np.einsum("nj,nj->n", factors[which, i, :i], white[:, :i])
+            white[:, i] /= diagonal[which, i]
+        return floats(-0.5 * (white * white).sum(axis=1) - np.log(diagonal).sum(axis=1)[which])
+
+    def draw(self, uniform: Array) -> Array:
+        return floats(self.mean + self.sd * (self.cholesky @ special.ndtri(uniform)))
+
+
+@dataclass(frozen=True, eq=False)
+class JointMixture:
+    weights: Array
+    components: tuple["Joint", ...]
+
+    def log_density(self, x: Array) -> Array:
+        return weighted_log_sum(self.weights, [part.log_density(x) for part in self.components])
+
+    def draw(self, uniform: Array) -> Array:
+        index, fresh = choose(self.weights.ravel(), uniform[0])
+        uniform = np.vstack([fresh, uniform[1:]])
+        drawn = np.empty_like(uniform)
+        for chosen in np.unique(index):
+            drawn[:, index == chosen] = self.components[chosen].draw(uniform[:, index == chosen])
+        return drawn
+
+
+Joint = JointNormal | JointMixture

@@ -1,0 +1,1 @@
+"""Checked expressions, evaluated over arrays."""

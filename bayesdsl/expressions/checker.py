@@ -1,0 +1,256 @@
+"""Turns written expressions into checked ones: names resolved, shapes agreed, constants folded."""
+
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+from bayesdsl import limits
+from bayesdsl.diagnostics import Mistake, Span, closest, counted, listed, quoted, suggestion
+from bayesdsl.expressions.nodes import Expr, Variable, compound, constant
+from bayesdsl.expressions.operations import COMPARISONS, FUNCTIONS
+from bayesdsl.syntax import tree
+
+_CONSTANTS = {"pi": constant(math.pi), "inf": constant(math.inf)}
+_OTHER_NAMES = {
+    **{"ln": "log(x)", "log10": "log(x) / log(10)", "log2": "log(x) / log(2)", "pow": "x^y"},
+    **{"expit": "sigmoid(x)", "logistic": "sigmoid(x)", "pnorm": "normal_cdf(x)"},
+    "if": "A if CONDITION else B",
+}
+
+
+class Leveled(NamedTuple):
+    """An input or feature whose values are labels."""
+
+    name: str
+    levels: tuple[str, ...]
+    aliases: tuple[tuple[str, str], ...] = ()
+
+    def position(self, label: tree.Label) -> int:
+        text = dict(self.aliases).get(label.text, label.text)
+        if text not in self.levels:
+            raise Mistake(
+                label.span,
+                f"{self.name} has no level {quoted(label.text)}",
+                suggestion(label.text, self.levels, "levels"),
+            )
+        return self.levels.index(text)
+
+    @property
+    def numbers(self) -> tuple[float, ...] | None:
+        """What the levels stand for, where each spells a number of its own."""
+        try:
+            numbers = tuple(map(float, self.levels))
+        except ValueError:
+            return None
+        distinct = len(set(numbers)) == len(numbers) and all(map(math.isfinite, numbers))
+        return numbers if distinct else None
+
+
+class Names(Protocol):
+    def resolve(self, name: tree.Name) -> Expr | Leveled:
+        """What a name stands for. Raises Mistake."""
+
+    def __contains__(self, name: str) -> bool: ...
+
+    @property
+    def distribution_names(self) -> Iterable[str]: ...
+
+
+def describe_shape(shape: tuple[int, ...]) -> str:
+    if not shape:
+        return "a single number"
+    if len(shape) == 1:
+        return f"a vector of {counted(shape[0], 'number')}"
+    return f"a {shape[0]} by {shape[1]} matrix"
+
+
+def too_deep(span: Span) -> Mistake:
+    return Mistake(
+        span,
+        f"this formula is nested more than {limits.NESTING} levels deep",
+        "write it with fewer levels of brackets, conditions or lets",
+    )
+
+
+class Checker:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+
+    def check(self, node: tree.Expr, depth: int = 0) -> Expr:
+        if isinstance(node, tree.Number):
+            return constant(node.value)
+        if depth > limits.NESTING:
+            raise too_deep(node.span)
+        expr = self._check(node, depth + 1)
+        if expr.depth > limits.NESTING:
+            raise too_deep(node.span)
+        return expr
+
+    def scalar(self, node: tree.Expr, what: str, depth: int = 0) -> Expr:
+        expr = self.check(node, depth)
+        if expr.shape:
+            raise Mistake(
+                node.span, f"{what} must be a single number, but is {describe_shape(expr.shape)}"
+            )
+        return expr
+
+    def leveled(self, node: tree.Expr) -> Leveled | None:
+        if isinstance(node, tree.Name) and node.text in self.names:
+            found = self.names.resolve(node)
+            return found if isinstance(found, Leveled) else None
+        return None
+
+    def _check(self, node: tree.Expr, depth: int) -> Expr:
+        match node:
+            case tree.Name():
+                return self._name(node)
+            case tree.Vector():
+                return self._vector(node, depth)
+            case tree.Call():
+                return self._call(node, depth)
+            case tree.Unary("not"):
+                return compound("not", (self.scalar(node.operand, "a condition", depth),))
+            case tree.Unary():
+                operand = self.check(node.operand, depth)
+                negative = node.operator == "-"
+                return compound("negative", (operand,), operand.shape) if negative else operand
+            case tree.Conditional():
+                condition = self.scalar(node.condition, "a condition", depth)
+                then, otherwise = self.check(node.then, depth), self.check(node.otherwise, depth)
+                shape = _common_shape((then, otherwise), node.span)
+                return compound("if", (then, condition, otherwise), shape)
+            case tree.Chain():
+                return self._chain(node, depth)
+        raise Mistake(
+            node.span,
+            "a number is needed here, but this is text",
+            'remove the quotes; text serves only to name a level, as in season == "winter"',
+        )
+
+    def _name(self, node: tree.Name) -> Expr:
+        if node.text in _CONSTANTS:
+            return _CONSTANTS[node.text]
+        if node.text == "rest":
+            raise Mistake(
+                node.span,
+                "'rest' cannot be used here",
+                "it stands alone, for one probability of a prior, a table or a mixture",
+            )
+        found = self.names.resolve(node)
+        if not isinstance(found, Leveled):
+            return found
+        if found.numbers is None:
+            raise Mistake(
+                node.span,
+                f"{quoted(node.text)} has levels, so it is not a number",
+                f'compare it with one, as in: 2 if {node.text} == "{found.levels[0]}" else 1',
+            )
+        return Variable(found.name, found.numbers)
+
+    def _vector(self, node: tree.Vector, depth: int) -> Expr:
+        items = tuple(self.check(item, depth) for item in node.items)
+        for item, written in zip(items, node.items, strict=True):
+            if item.shape != items[0].shape:
+                raise Mistake(
+                    written.span,
+                    f"this is {describe_shape(item.shape)}, "
+                    f"but the first entry is {describe_shape(items[0].shape)}",
+                    "every row of a matrix needs the same length",
+                )
+        if len(items[0].shape) > 1:
+            raise Mistake(node.span, "brackets nest only two deep: a vector, or a matrix")
+        return compound("stack", items, (len(items), *items[0].shape))
+
+    def _chain(self, node: tree.Chain, depth: int) -> Expr:
+        if node.operators[0] in COMPARISONS:
+            tests = tuple(
+                self._comparison(left, operator, right, depth)
+                for operator, (left, right) in zip(
+                    node.operators, pairwise(node.operands), strict=True
+                )
+            )
+            return compound(("and",) * (len(tests) - 1), tests) if tests[1:] else tests[0]
+        if node.operators[0] in ("and", "or"):
+            operands = tuple(self.scalar(part, "a condition", depth) for part in node.operands)
+            return compound(node.operators, operands)
+        operands = tuple(self.check(part, depth) for part in node.operands)
+        matrices = sum(len(operand.shape) == 2 for operand in operands)
+        if matrices > 1 and node.operators[0] not in "+-":
+            raise Mistake(
+                node.span,
+                "between matrices this could mean the matrix product or the entrywise one",
+                "write out the result; a covariance can also be given as sd= and corr=",
+            )
+        return compound(node.operators, operands, _common_shape(operands, node.span))
+
+    def _comparison(self, left: tree.Expr, operator: str, right: tree.Expr, depth: int) -> Expr:
+        if operator in ("==", "!="):
+            for subject, other in ((left, right), (right, left)):
+                variable = self.leveled(subject)
+                if variable and (same := self._same_level(variable, other)):
+                    return same if operator == "==" else compound("not", (same,))
+        sides = (self.scalar(side, "each side of a comparison", depth) for side in (left, right))
+        return compound((operator,), tuple(sides))
+
+    def _same_level(self, variable: Leveled, other: tree.Expr) -> Expr | None:
+        """`variable == other`, unless the two are to be compared as numbers."""
+        if peer := self.leveled(other):
+            position = {level: float(index) for index, level in enumerate(variable.levels)}
+            theirs = tuple(position.get(level, -1.0) for level in peer.levels)
+            own = Variable(variable.name, tuple(position.values()))
+            return compound(("==",), (own, Variable(peer.name, theirs)))
+        label = tree.as_label(other)
+        is_formula = isinstance(other, tree.Name) and other.text in self.names
+        if label is None or (is_formula and variable.numbers):
+            return None
+        index = variable.position(label)
+        return Variable(
+            variable.name, tuple(float(i == index) for i in range(len(variable.levels)))
+        )
+
+    def _call(self, node: tree.Call, depth: int) -> Expr:
+        name = node.function.text
+        if name not in FUNCTIONS:
+            raise self._unknown_function(node)
+        if named := next((argument.name for argument in node.arguments if argument.name), None):
+            raise Mistake(
+                named.span, f"{name} takes its values without names", f"remove {named.text}="
+            )
+        operands = tuple(self.check(argument.value, depth) for argument in node.arguments)
+        if name in ("min", "max") and len(operands) < 2:
+            if not operands or len(operands[0].shape) != 1:
+                raise Mistake(node.span, f"{name} takes two or more values, or one vector")
+            return compound("least" if name == "min" else "greatest", operands)
+        if name not in ("min", "max") and len(operands) != 1:
+            raise Mistake(node.span, f"{name} takes one value, but has {len(operands)}")
+        return compound(name, operands, _common_shape(operands, node.span))
+
+    def _unknown_function(self, node: tree.Call) -> Mistake:
+        name = node.function.text
+        if name in self.names.distribution_names:
+            return Mistake(
+                node.span,
+                f"a number is needed here, but {name}(...) is a distribution",
+                "distributions stand after ~ in a feature",
+            )
+        if name in self.names:
+            hint = f"to multiply, write {name} * (...)"
+        elif name in _OTHER_NAMES:
+            hint = f"write {_OTHER_NAMES[name]}"
+        elif match := closest(name, [*FUNCTIONS, *self.names.distribution_names]):
+            hint = f"did you mean '{match}'?"
+        else:
+            hint = f"the functions are {listed(FUNCTIONS, most=20)}"
+        return Mistake(node.function.span, f"there is no function {quoted(name)}", hint)
+
+
+def _common_shape(operands: tuple[Expr, ...], span: Span) -> tuple[int, ...]:
+    shapes = list(dict.fromkeys(operand.shape for operand in operands if operand.shape))
+    if len(shapes) > 1:
+        raise Mistake(
+            span,
+            f"this combines {describe_shape(shapes[0])} with {describe_shape(shapes[1])}",
+            "arithmetic goes entry by entry, so sizes must agree; a single number fits any size",
+        )
+    return shapes[0] if shapes else ()

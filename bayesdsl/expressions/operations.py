@@ -1,0 +1,83 @@
+"""What each operator and function computes.
+
+Anything undefined gives NaN and stays NaN, through comparisons too, so that it is reported where
+the value is used. Conditions are the numbers 1 and 0.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from bayesdsl.arrays import Array, special
+
+Operation = Callable[..., Array]
+
+
+def _comparison(compare: np.ufunc) -> Operation:
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, compare(a, b))
+
+
+def _choose(then: Array, condition: Array, otherwise: Array) -> Array:
+    return np.where(np.isnan(condition), np.nan, np.where(condition != 0, then, otherwise))
+
+
+def _truth(a: Array) -> Array:
+    return np.abs(np.sign(a))
+
+
+def _sigmoid(x: Array) -> Array:
+    small = np.exp(-np.abs(x))
+    return np.divide(np.where(x >= 0, 1.0, small), 1 + small)
+
+
+def _divide(a: Array, b: Array) -> Array:
+    # An infinite quotient would pass for a loss that forbids an action.
+    return np.where(b == 0, np.nan, np.divide(a, b))
+
+
+def _power(a: Array, b: Array) -> Array:
+    return np.where(np.isnan(a) | np.isnan(b), np.nan, np.power(a, b))
+
+
+COMPARISONS: dict[str, Operation] = {
+    "<": _comparison(np.less),
+    "<=": _comparison(np.less_equal),
+    ">": _comparison(np.greater),
+    ">=": _comparison(np.greater_equal),
+    "==": _comparison(np.equal),
+    "!=": _comparison(np.not_equal),
+}
+
+BINARY: dict[str, Operation] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": _divide,
+    "^": _power,
+    "and": lambda a, b: _choose(_truth(b), a, np.zeros(())),
+    "or": lambda a, b: _choose(np.ones(()), a, _truth(b)),
+    **COMPARISONS,
+}
+
+FUNCTIONS: dict[str, Operation] = {
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "min": lambda *values: reduce(np.minimum, values),
+    "max": lambda *values: reduce(np.maximum, values),
+    "logit": lambda p: np.log(p) - np.log1p(-p),
+    "sigmoid": _sigmoid,
+    "normal_cdf": lambda z: special.ndtr(z),
+}
+
+APPLIED: dict[str, Operation] = {
+    **FUNCTIONS,
+    "negative": np.negative,
+    "not": lambda a: 1 - _truth(a),
+    "if": _choose,
+    "least": lambda vector: vector.min(axis=0),
+    "greatest": lambda vector: vector.max(axis=0),
+    "stack": lambda *items: np.stack(np.broadcast_arrays(*map(np.atleast_1d, items))),
+}
