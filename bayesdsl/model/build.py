@@ -1,0 +1,207 @@
+"""Runs every check over a parsed spec and assembles what they yield."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import TypeVar
+
+from bayesdsl import limits
+from bayesdsl.arrays import Array, quietly
+from bayesdsl.diagnostics import Diagnostic, Mistake, Note, Span, SpecError, listed, quoted
+from bayesdsl.expressions.checker import Leveled
+from bayesdsl.expressions.nodes import Variable
+from bayesdsl.model import check_decision, check_features
+from bayesdsl.model.check_definitions import Definition, Definitions, check_input, distinct_labels
+from bayesdsl.model.check_tests import check_test
+from bayesdsl.model.grids import Axis, Losses
+from bayesdsl.model.parts import Contents, Observable
+from bayesdsl.model.scope import Scope, TooManyErrors
+from bayesdsl.syntax import tree
+from bayesdsl.syntax.parser import Parsed
+
+S = TypeVar("S", bound=tree.Statement)
+
+
+@quietly
+def build(parsed: Parsed, overrides: Mapping[str, float | Array]) -> Contents:
+    """Raises SpecError with every error, in the order of the text."""
+    scope = Scope(parsed.source)
+    scope.errors += parsed.errors
+    contents = None
+    try:
+        if parsed.is_complete:
+            contents = _Assembly(scope, parsed).check(overrides)
+    except TooManyErrors:
+        pass
+    if contents and not scope.errors:
+        return contents
+    errors = sorted(scope.errors, key=lambda error: error.span or Span(-1, -1))
+    if len(errors) >= limits.ERRORS:
+        errors.append(Diagnostic("error", f"stopped after {limits.ERRORS} errors", parsed.source))
+    if overrides:
+        changed = listed(f"{name} = {value}" for name, value in overrides.items())
+        errors = [replace(error, message=f"{error.message} (with {changed})") for error in errors]
+    raise SpecError(errors)
+
+
+class _Assembly:
+    def __init__(self, scope: Scope, parsed: Parsed) -> None:
+        self.scope = scope
+        self.statements = parsed.statements
+        broken = [s for s in self.statements if isinstance(s, tree.Broken)]
+        self.unparsed_keywords = {statement.keyword.text for statement in broken}
+        scope.unparsed = {name for statement in broken for name in statement.names}
+
+    def check(self, overrides: Mapping[str, float | Array]) -> Contents | None:
+        scope = self.scope
+        formulas, written_inputs, written_features = self._declare()
+        definitions = Definitions(scope, formulas)
+        kinds = [check_features.introduce(scope, statement) for statement in written_features]
+        definitions.define(overrides)
+
+        states, state_labels = self._states()
+        inputs = [i for s in written_inputs if (i := scope.attempt(check_input, scope, s))]
+        features = [
+            feature
+            for statement, kind in zip(written_features, kinds, strict=True)
+            for feature in check_features.check_features(scope, statement, kind)
+        ]
+        self._check_columns([*inputs, *features])
+        blocks = [
+            block
+            for statement in written_features
+            if (block := scope.attempt(check_features.check_block, scope, statement, states))
+        ]
+        blocks = check_features.parents_first(scope, written_features, blocks)
+        written_prior = self._required(
+            tree.Prior, "prior", "prior uniform, or prior { STATE: 0.3, ... }"
+        )
+        prior = written_prior and scope.attempt(
+            check_decision.check_prior, scope, written_prior, states
+        )
+        actions, action_spans, losses = self._losses(states, state_labels)
+        axes = {"state": states, "action": actions}
+        tests = [
+            t for s in self._all(tree.Test) if (t := scope.attempt(check_test, scope, s, axes))
+        ]
+        params = definitions.params(bool(overrides))
+        title = self._single(tree.Title, "title")
+        if not (states and actions and prior and losses):
+            return None
+        return Contents(
+            source=scope.source,
+            title=title.text if title else None,
+            states=states.labels,
+            actions=actions.labels,
+            params=MappingProxyType(params),
+            inputs=MappingProxyType({each.name: each for each in inputs}),
+            features=MappingProxyType({each.name: each for each in features}),
+            prior=prior,
+            blocks=tuple(blocks),
+            losses=losses,
+            tests=tuple(tests),
+            action_spans=action_spans,
+        )
+
+    def _all(self, kind: type[S]) -> list[S]:
+        return [statement for statement in self.statements if isinstance(statement, kind)]
+
+    def _single(self, kind: type[S], noun: str) -> S | None:
+        found = self._all(kind)
+        for again in found[1:]:
+            note = Note(found[0].keyword.span, "the first is here")
+            message = f"a spec can have only one {noun}"
+            self.scope.report(
+                Mistake(again.keyword.span, message, "merge them, or remove one", note)
+            )
+        return found[0] if found else None
+
+    def _required(self, kind: type[S], keyword: str, example: str) -> S | None:
+        statement = self._single(kind, f"'{keyword}' statement")
+        if statement is None and keyword not in self.unparsed_keywords:
+            start = Span(0, 0)
+            self.scope.report(
+                Mistake(start, f"this spec has no {keyword}", f"add a line such as: {example}")
+            )
+        return statement
+
+    def _declare(self) -> tuple[list[Definition], list[tree.Input], list[tree.Feature]]:
+        """The statements that declare names, less those whose names are taken."""
+        scope = self.scope
+        formulas: list[Definition] = []
+        inputs: list[tree.Input] = []
+        features: list[tree.Feature] = []
+        for statement in self.statements:
+            match statement:
+                case tree.Param() | tree.Let() if scope.declare(
+                    statement.name, statement.keyword.text
+                ):
+                    formulas.append(statement)
+                case tree.Input(declared, domain) if scope.declare(declared.name, "input"):
+                    inputs.append(statement)
+                    name = declared.name.text
+                    scope.meanings[name] = (
+                        Leveled(name, distinct_labels(scope, domain, "level"))
+                        if isinstance(domain, tuple)
+                        else Variable(name)
+                    )
+                case tree.Feature():
+                    fresh = [scope.declare(each.name, "feature") for each in statement.declared]
+                    if all(fresh):
+                        features.append(statement)
+        return formulas, inputs, features
+
+    def _states(self) -> tuple[Axis | None, tuple[tree.Label, ...]]:
+        statement = self._required(tree.States, "states", "states healthy, sick")
+        if statement is None:
+            return None, ()
+        if len(statement.labels) < 2:
+            hint = "list two or more, split by commas"
+            self.scope.report(
+                Mistake(statement.labels[0].span, "one state leaves nothing to decide", hint)
+            )
+            return None, ()
+        return Axis(
+            "state", distinct_labels(self.scope, statement.labels, "state")
+        ), statement.labels
+
+    def _losses(
+        self, states: Axis | None, state_labels: tuple[tree.Label, ...]
+    ) -> tuple[Axis | None, tuple[Span, ...], Losses | None]:
+        scope = self.scope
+        declared = self._single(tree.Actions, "'actions' statement")
+        written = self._single(tree.Losses, "loss or utility")
+        if written is None and self.unparsed_keywords & {"loss", "utility"}:
+            return None, (), None
+        labels = (
+            declared.labels if declared else check_decision.action_labels(written, state_labels)
+        )
+        names = (
+            distinct_labels(scope, labels, "action") if declared else [each.text for each in labels]
+        )
+        actions: Axis | None = Axis("action", tuple(dict.fromkeys(names)))
+        losses = None
+        if written and written.table:
+            losses = scope.attempt(
+                check_decision.check_loss_table, scope, written, written.table, actions, states
+            )
+        elif states and actions:
+            place = declared.keyword.span if declared else state_labels[0].span
+            arguments = written.arguments if written else ()
+            losses = scope.attempt(
+                check_decision.check_zero_one, scope, arguments, actions, states, place
+            )
+        if "actions" in self.unparsed_keywords or not (declared or losses):
+            actions = None
+        return actions, tuple(label.span for label in labels), losses
+
+    def _check_columns(self, observables: list[Observable]) -> None:
+        first: dict[str, Observable] = {}
+        for each in observables:
+            column = each.column or each.name
+            if (other := first.setdefault(column, each)) is not each:
+                message = (
+                    f"{each.name} and {other.name} would both read the column {quoted(column)}"
+                )
+                note = Note(other.span, "the other one")
+                self.scope.report(Mistake(each.span, message, "give each its own column=", note))

@@ -1,0 +1,110 @@
+"""Checks the prior and the losses."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesdsl.diagnostics import Mistake, Span, listed, quoted
+from bayesdsl.expressions.nodes import constant
+from bayesdsl.model import check_tables
+from bayesdsl.model.grids import Axis, Cell, Losses, Probabilities
+from bayesdsl.model.scope import AlreadyReported, Scope
+from bayesdsl.model.signatures import Signature, named_arguments
+from bayesdsl.syntax import tree
+
+
+def check_prior(scope: Scope, statement: tree.Prior, states: Axis | None) -> Probabilities:
+    entries = statement.entries
+    subject = "the prior weights" if statement.weights else "the prior probabilities"
+    if entries is None:
+        if states is None:
+            raise AlreadyReported
+        everywhere = np.zeros(len(states.labels), np.intp)
+        return Probabilities(
+            (states,), (Cell(constant(1), statement.span),), everywhere, 0, True, subject
+        )
+    keys, place = [entry.key for entry in entries], statement.keyword.span
+    layout = None
+    if states:
+        layout = scope.attempt(
+            check_tables.lay_out, scope, keys, (states,), place, "the prior has no entry"
+        )
+    cells = scope.attempt_all(
+        lambda e: check_tables.check_cell(scope, e.value, "the prior"), entries
+    )
+    if layout is None or states is None:
+        raise AlreadyReported
+    prior = Probabilities((states,), tuple(cells), layout, 0, statement.weights, subject)
+    return check_tables.checked_probabilities(scope, prior)
+
+
+def action_labels(
+    statement: tree.Losses | None, states: tuple[tree.Label, ...]
+) -> list[tree.Label]:
+    """The actions that the losses name."""
+    if statement and statement.table:
+        return check_tables.labels_along(statement.table, "action")
+    named = [
+        argument.name for argument in (statement.arguments if statement else ()) if argument.name
+    ]
+    return [*states, *(tree.Label(name.text, name.span) for name in named if name.text == "reject")]
+
+
+def check_loss_table(
+    scope: Scope,
+    statement: tree.Losses,
+    table: tree.Table,
+    actions: Axis | None,
+    states: Axis | None,
+) -> Losses:
+    is_utility = statement.keyword.text == "utility"
+    layout = None
+    if actions and states:
+        layout = scope.attempt(check_tables.lay_out_table, scope, table, (actions, states))
+    what = "a utility" if is_utility else "a loss"
+    cells = scope.attempt_all(
+        lambda node: Cell(scope.checker.scalar(node, what), node.span),
+        (cell for row in table.rows for cell in row.cells),
+    )
+    if layout is None or not actions or not states:
+        raise AlreadyReported
+    return _checked(scope, Losses((actions, states), tuple(cells), layout, is_utility))
+
+
+def check_zero_one(
+    scope: Scope, arguments: tuple[tree.Argument, ...], actions: Axis, states: Axis, place: Span
+) -> Losses:
+    given, mistakes = named_arguments(Signature("zero_one", (), ("reject",)), arguments)
+    if mistakes:
+        raise mistakes[0]
+    cells = [Cell(constant(0), place), Cell(constant(1), place)]
+    if reject := given.get("reject"):
+        if "reject" in states.labels:
+            hint = "rename that state, or write out a loss table"
+            raise Mistake(reject.span, "reject= would clash with the state called 'reject'", hint)
+        cells.append(Cell(scope.checker.scalar(reject, "the loss of rejecting"), reject.span))
+    implied = [*states.labels, *given]
+    if set(actions.labels) != set(implied):
+        raise Mistake(
+            place,
+            f"these actions need a loss table; without one the actions are {listed(map(quoted, implied))}",
+            "add loss { action \\ state | ... }, or remove this statement",
+        )
+    check_tables.check_size(scope, (actions, states), place)
+    guesses = np.array([implied.index(action) for action in actions.labels])[:, None]
+    count = len(states.labels)
+    layout = np.where(guesses == count, 2, guesses != np.arange(count))
+    return _checked(scope, Losses((actions, states), tuple(cells), layout))
+
+
+def _checked(scope: Scope, losses: Losses) -> Losses:
+    """Features have no typical values, so cells that use them are checked by each observation."""
+    cells = tuple(
+        cell
+        if cell.expr and cell.expr.variables <= scope.typical.keys()
+        else Cell(constant(0), cell.span)
+        for cell in losses.cells
+    )
+    checkable = replace(losses, cells=cells)
+    scope.evaluate(checkable.evaluate, checkable.variables)
+    return losses

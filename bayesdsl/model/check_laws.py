@@ -1,0 +1,229 @@
+"""Checks what stands after `~`, and builds its law."""
+
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+
+from bayesdsl import limits
+from bayesdsl.diagnostics import Mistake, Note, Span, closest, counted, listed, quoted
+from bayesdsl.distributions import FAMILIES
+from bayesdsl.distributions.base import Family
+from bayesdsl.expressions.checker import describe_shape, too_deep
+from bayesdsl.expressions.nodes import constant
+from bayesdsl.model import laws
+from bayesdsl.model.check_tables import check_cell, checked_probabilities
+from bayesdsl.model.grids import Axis, Cell, Probabilities
+from bayesdsl.model.laws import Argument, Law
+from bayesdsl.model.scope import AlreadyReported, Scope
+from bayesdsl.model.signatures import JOINT_NORMAL, OTHER_FAMILY_NAMES, SIGNATURES, match_arguments
+from bayesdsl.syntax import tree
+from bayesdsl.syntax.scanner import scan
+
+_MIXTURE = "0.7 * normal(...) + 0.3 * normal(...)"
+
+
+def family_calls(scope: Scope, node: tree.Expr) -> Iterator[tree.Call]:
+    """The distributions that an expression is made of, through truncations and lets."""
+    pending, seen = [node], set()
+    while pending:
+        match pending.pop():
+            case tree.Call(tree.Name("truncated"), arguments):
+                pending += (argument.value for argument in arguments[:1])
+            case tree.Call() as call if call.function.text in SIGNATURES:
+                yield call
+            case tree.Chain(operands):
+                pending += reversed(operands)
+            case tree.Name(text) if text in scope.distribution_lets and text not in seen:
+                seen.add(text)
+                pending.append(scope.distribution_lets[text])
+
+
+def is_discrete(call: tree.Call) -> bool:
+    family = FAMILIES.get(call.function.text)
+    return family is not None and family.is_discrete
+
+
+def check_one_kind(name: str, calls: list[tree.Call]) -> None:
+    words = {True: "discrete", False: "continuous"}
+    for call in calls:
+        if is_discrete(call) != is_discrete(calls[0]):
+            raise Mistake(
+                call.function.span,
+                f"{call.function.text} is {words[is_discrete(call)]}, "
+                f"but {name} is also given a {words[is_discrete(calls[0])]} distribution",
+                "a probability cannot be weighed against a density; use one kind throughout",
+                Note(calls[0].function.span, f"{words[is_discrete(calls[0])]} here"),
+            )
+
+
+def identity(scope: Scope, law: Law) -> Hashable:
+    """Equal only for laws that are the same."""
+    if isinstance(law, laws.Fixed) and isinstance(law.distribution, Family):
+        return law.distribution.name, *law.distribution.fields
+    written = scan(scope.source.at(law.span))
+    return tuple(token.text for token in written if token.kind not in ("NEWLINE", "COMMENT"))
+
+
+class LawChecker:
+    """For one row of the block that declares `features`."""
+
+    def __init__(self, scope: Scope, features: tuple[str, ...], weights: bool) -> None:
+        self.scope, self.features, self.weights = scope, features, weights
+        self.components = 0
+
+    def check(self, node: tree.Expr) -> Law:
+        law = self._law(node, 0)
+        bound = self.scope.evaluate(law.bind, law.variables)
+        return law if law.variables else laws.Fixed(node.span, bound)
+
+    def _law(self, node: tree.Expr, depth: int) -> Law:
+        if depth > limits.NESTING // 2:
+            raise too_deep(node.span)
+        match node:
+            case tree.Call():
+                return self._call(node, depth)
+            case tree.Name(text) if text in self.scope.distribution_lets:
+                return self._law(self.scope.distribution_lets[text], depth + 1)
+            case tree.Name():
+                self.scope.resolve(node)
+            case tree.Chain() if any(family_calls(self.scope, node)):
+                return self._mixture(node, depth)
+            case tree.Chain():
+                self.scope.checker.check(node)
+            case tree.Conditional():
+                hint = "put the condition inside a parameter, or give the feature a parent"
+                raise Mistake(node.span, "'if' cannot choose between distributions", hint)
+        raise Mistake(
+            node.span,
+            "a distribution is needed after ~",
+            "for example normal(mean=0, sd=1), or bernoulli(p=0.3) for a yes-or-no feature",
+        )
+
+    def _mixture(self, node: tree.Chain, depth: int) -> Law:
+        is_sum = node.operators[0] in ("+", "-")
+        if "-" in node.operators:
+            raise Mistake(
+                node.span, "distributions cannot be subtracted", f"a mixture is {_MIXTURE}"
+            )
+        terms = self.scope.attempt_all(
+            lambda term: self._term(term, depth), node.operands if is_sum else [node]
+        )
+        cells, components = zip(*terms, strict=True)
+        axis = Axis("component", tuple(str(i + 1) for i in range(len(cells))))
+        subject = "the weights of this mixture"
+        weights = Probabilities((axis,), cells, np.arange(len(cells)), 0, self.weights, subject)
+        return laws.MixtureLaw(node.span, checked_probabilities(self.scope, weights), components)
+
+    def _term(self, node: tree.Expr, depth: int) -> tuple[Cell, Law]:
+        """`weight * distribution`, in either order."""
+        if not isinstance(node, tree.Chain) or node.operators[0] not in ("*", "/"):
+            self._law(node, depth + 1)
+            raise Mistake(node.span, "this part of the mixture has no weight", f"write {_MIXTURE}")
+        factors = list(zip(("*", *node.operators), node.operands, strict=True))
+        places = [i for i, (_, part) in enumerate(factors) if any(family_calls(self.scope, part))]
+        if len(places) != 1 or factors[places[0]][0] != "*":
+            if not places:
+                self.scope.checker.check(node)
+            message = "each part of a mixture is a weight times one distribution"
+            raise Mistake(node.span, message, f"write {_MIXTURE}")
+        _, component = factors.pop(places[0])
+        operators, operands = zip(*factors, strict=True)
+        span = operands[0].span.through(operands[-1].span)
+        weight = tree.Chain((tree.Number(1.0, "1", span), *operands), operators, span)
+        written = operands[0] if operators == ("*",) else weight
+        return check_cell(self.scope, written, "a mixture's weight"), self._law(
+            component, depth + 1
+        )
+
+    def _call(self, call: tree.Call, depth: int) -> Law:
+        name, size = call.function.text, len(self.features)
+        if name not in SIGNATURES:
+            raise _unknown_family(call.function)
+        self.components += 1
+        if self.components > limits.MIXTURE_COMPONENTS:
+            most = f"{limits.MIXTURE_COMPONENTS:,}"
+            raise Mistake(call.span, f"a distribution may have at most {most} components")
+        if size > 1 and name != "normal":
+            raise Mistake(
+                call.function.span,
+                f"{name} describes one feature, but this block has {size}",
+                "a joint block takes normal(...), a mixture of normals, or a table",
+            )
+        written, mistakes = match_arguments(JOINT_NORMAL if size > 1 else SIGNATURES[name], call)
+        for mistake in mistakes:
+            self.scope.report(mistake)
+        inner = written.pop("distribution", None)
+        base = self.scope.attempt(self._law, inner, depth + 1) if inner else None
+        arguments = dict(self.scope.attempt_all(self._argument, written.items()))
+        if mistakes or (inner and not base):
+            raise AlreadyReported
+
+        if size > 1:
+            self._check_joint_shapes(arguments)
+            return laws.JointNormalLaw(call.span, arguments, size)
+        if name == "kde":
+            self._check_kde_shapes(arguments)
+            return laws.KdeLaw(call.span, arguments)
+        for parameter, argument in arguments.items():
+            _check_shape(parameter, argument, [()])
+        if base and not arguments:
+            raise Mistake(call.span, "truncated needs low=, high= or both")
+        if base:
+            return laws.TruncatedLaw(call.span, arguments, base)
+        if name == "density":
+            return laws.FormulaLaw(call.span, arguments, self.features[0])
+        return laws.FamilyLaw(call.span, arguments, FAMILIES[name])
+
+    def _argument(self, item: tuple[str, tree.Expr]) -> tuple[str, Argument]:
+        name, node = item
+        if isinstance(node, tree.Number):
+            return name, Argument(constant(node.value), node.span)
+        own = self.features[0] if name == "formula" else ""
+        expr = self.scope.checker.check(node)
+        self.scope.restrict(expr, node.span, "a distribution", inputs=True, own=own)
+        return name, Argument(expr, node.span)
+
+    def _check_joint_shapes(self, arguments: dict[str, Argument]) -> None:
+        size = len(self.features)
+        if "cov" in arguments and "corr" in arguments:
+            hint = "give cov= alone, or sd= with corr="
+            raise Mistake(arguments["corr"].span, "cov= already holds the correlations", hint)
+        shapes: dict[str, list[tuple[int, ...]]] = {
+            "cov": [(size, size)],
+            "corr": [(size, size), ()],
+        }
+        hint = f"this block has {counted(size, 'feature')}: {listed(self.features)}"
+        self.scope.attempt_all(
+            lambda name: _check_shape(name, arguments[name], shapes.get(name, [(size,), ()]), hint),
+            arguments,
+        )
+
+    def _check_kde_shapes(self, arguments: dict[str, Argument]) -> None:
+        points = arguments["points"]
+        if len(points.expr.shape) != 1:
+            raise Mistake(
+                points.span, "points must be a vector", "for example points=[1.2, 3.4, 5]"
+            )
+        _check_shape("kernel_sd", arguments["kernel_sd"], [()])
+        if "weights" in arguments:
+            _check_shape("weights", arguments["weights"], [points.expr.shape], "give one per point")
+
+
+def _check_shape(
+    name: str, argument: Argument, allowed: list[tuple[int, ...]], hint: str | None = None
+) -> Span:
+    if argument.expr.shape not in allowed:
+        wanted = listed(map(describe_shape, allowed), "or")
+        message = f"{name} must be {wanted}, but is {describe_shape(argument.expr.shape)}"
+        raise Mistake(argument.span, message, hint)
+    return argument.span
+
+
+def _unknown_family(name: tree.Name) -> Mistake:
+    match = OTHER_FAMILY_NAMES.get(name.text.lower()) or closest(name.text, SIGNATURES)
+    hint = f"the families are {listed(SIGNATURES, most=30)}"
+    if name.text.lower() in ("categorical", "multinomial"):
+        hint = "write a feature with levels as a table: state \\ NAME | level | level"
+    elif match:
+        hint = f"did you mean {SIGNATURES[match].usage}?"
+    return Mistake(name.span, f"unknown distribution {quoted(name.text)}", hint)

@@ -1,0 +1,199 @@
+"""Checks tables and labelled rows: every position filled, and by exactly one cell."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesdsl import limits
+from bayesdsl.arrays import Indices
+from bayesdsl.diagnostics import Mistake, Note, Span, counted, listed, quoted, suggestion
+from bayesdsl.model.grids import Axis, Cell, Probabilities, describe_position
+from bayesdsl.model.parts import BINARY_LEVELS, BINARY_WORDS
+from bayesdsl.model.scope import AlreadyReported, Scope
+from bayesdsl.syntax import tree
+
+_Pattern = tuple[int | None, ...]
+
+
+def labels_along(table: tree.Table, axis: str) -> list[tree.Label]:
+    """The distinct labels written for an axis, in order."""
+    found: dict[str, tree.Label] = {}
+    rows = [row.key for row in table.rows]
+    for corner, keys in ((table.row_axes, rows), (table.column_axes, table.columns)):
+        for index in (i for i, part in enumerate(corner.parts) if part.text == axis):
+            for key in keys:
+                if len(key.parts) == len(corner.parts) and not key.parts[index].is_wildcard:
+                    found.setdefault(key.parts[index].text, key.parts[index])
+    return list(found.values())
+
+
+def position_of(axis: Axis, label: tree.Label) -> int:
+    text = BINARY_WORDS.get(label.text, label.text) if axis.labels is BINARY_LEVELS else label.text
+    if text in axis.labels:
+        return axis.labels.index(text)
+    if axis.name in ("state", "action"):
+        message, plural = f"unknown {axis.name} {quoted(text)}", f"{axis.name}s"
+    else:
+        message, plural = f"{axis.name} has no level {quoted(text)}", "levels"
+    raise Mistake(label.span, message, suggestion(text, axis.labels, plural))
+
+
+def check_cell(scope: Scope, node: tree.Expr, what: str, row: int = 0) -> Cell:
+    """One probability."""
+    if isinstance(node, tree.Name) and node.text == "rest":
+        return Cell(None, node.span, row)
+    expr = scope.restrict(scope.checker.scalar(node, what), node.span, what, inputs=True)
+    return Cell(expr, node.span, row)
+
+
+def checked_probabilities(scope: Scope, table: Probabilities) -> Probabilities:
+    rests = [cell for cell in table.cells if cell.expr is None]
+    if rests and table.are_weights:
+        hint = "give a count here, or drop 'weights' and give probabilities"
+        raise Mistake(rests[0].span, "'rest' has no meaning among weights", hint)
+    if rests and (counts := table.rests.sum(axis=1)).max() > 1:
+        group = np.argmax(counts)
+        last = table.layout.reshape(table.rests.shape)[group][table.rests[group]].max()
+        raise Mistake(
+            table.cells[last].span,
+            f"'rest' stands for {counts[group]} of {table.subject} at once",
+            "it is one minus the others, so all the others need values",
+        )
+    scope.evaluate(table.evaluate, table.variables)
+    return table
+
+
+def lay_out_table(scope: Scope, table: tree.Table, axes: tuple[Axis, ...]) -> Indices:
+    """For each position along `axes`, the number of its cell, counting along the written rows."""
+    by_name = {axis.name: axis for axis in axes}
+    _check_corner(table, list(by_name))
+    down, across = (
+        tuple(by_name[part.text] for part in side.parts)
+        for side in (table.row_axes, table.column_axes)
+    )
+    check_size(scope, axes, table.corner)
+    ragged = [row for row in table.rows if len(row.cells) != len(table.columns)]
+    for row in ragged:
+        scope.report(_ragged(scope, table, row))
+    keys = [row.key for row in table.rows]
+    rows = scope.attempt(lay_out, scope, keys, down, table.row_axes.span, "this table has no row")
+    columns = lay_out(
+        scope, table.columns, across, table.column_axes.span, "this table has no column"
+    )
+    if ragged or rows is None:
+        raise AlreadyReported
+    written = [axis.name for axis in (*down, *across)]
+    cells: Indices = np.add.outer(rows * len(table.columns), columns)
+    return cells.transpose([written.index(name) for name in by_name])
+
+
+def check_size(scope: Scope, axes: tuple[Axis, ...], span: Span) -> int:
+    if len(axes) > limits.TABLE_AXES:
+        raise Mistake(span, f"a table may have at most {limits.TABLE_AXES} axes, not {len(axes)}")
+    cells = math.prod(len(axis.labels) for axis in axes)
+    if cells > limits.TABLE_CELLS:
+        message = f"this expands to {cells:,} cells; the limit is {limits.TABLE_CELLS:,}"
+        raise Mistake(span, message, "use fewer parents or levels")
+    scope.cells += cells
+    if scope.cells > limits.SPEC_CELLS:
+        raise Mistake(span, f"together, the tables pass the limit of {limits.SPEC_CELLS:,} cells")
+    return cells
+
+
+def _check_corner(table: tree.Table, names: list[str]) -> None:
+    hint = f"write {', '.join(names[:-1])} \\ {names[-1]}, or the other way round"
+    seen: set[str] = set()
+    for part in (*table.row_axes.parts, *table.column_axes.parts):
+        if part.text not in names:
+            raise Mistake(part.span, f"{quoted(part.text)} is not an axis of this table", hint)
+        if part.text in seen:
+            raise Mistake(part.span, f"the corner names {quoted(part.text)} twice", hint)
+        seen.add(part.text)
+    if missing := [quoted(name) for name in names if name not in seen]:
+        raise Mistake(table.corner, f"the corner does not name {listed(missing)}", hint)
+
+
+def _ragged(scope: Scope, table: tree.Table, row: tree.TableRow) -> Mistake:
+    have, want = len(row.cells), len(table.columns)
+    message = f"this row has {counted(have, 'cell')}, but the header has {counted(want, 'column')}"
+    if have > want:
+        extra = row.cells[want].span.through(row.cells[-1].span)
+        return Mistake(extra, message, "remove what is extra, or add a column to the header")
+    lacking = listed(scope.source.at(key.span) for key in table.columns[have:])
+    span = row.key.span.through((row.cells[-1] if row.cells else row.key).span)
+    return Mistake(span, message, f"every column needs a value; there is none under {lacking}")
+
+
+def lay_out(
+    scope: Scope, keys: Sequence[tree.Key], axes: tuple[Axis, ...], span: Span, lacks: str
+) -> Indices:
+    """For each position along `axes`, the key that names it. A `*` yields to a closer match."""
+    if empty := [axis.name for axis in axes if not axis.labels]:
+        scope.attempt_all(lambda key: _check_parts(key, axes), keys)
+        raise Mistake(
+            span, f"no label names a value of {empty[0]}", "list them; * alone names none"
+        )
+    lookups = [{label: index for index, label in enumerate(axis.labels)} for axis in axes]
+    patterns = scope.attempt_all(lambda key: _pattern(key, axes, lookups), keys)
+    owner = np.full([len(axis.labels) for axis in axes], -1)
+    first: dict[_Pattern, int] = {}
+    for index in sorted(range(len(keys)), key=lambda i: patterns[i].count(None)):
+        pattern, key = patterns[index], keys[index]
+        if first.setdefault(pattern, index) != index:
+            note = Note(keys[first[pattern]].span, "first given here")
+            message = f"{quoted(scope.source.at(key.span))} is given twice"
+            scope.report(Mistake(key.span, message, "keep one of them", note))
+        elif None not in pattern:
+            owner[tuple(part or 0 for part in pattern)] = index
+        else:
+            covered = owner[tuple(slice(None) if part is None else part for part in pattern)]
+            for rival in np.unique(covered[covered >= 0]):
+                _check_closer(patterns[rival], pattern, keys[rival], key)
+            if (covered >= 0).all() and len(axes) == 1:
+                hint = "every label is named already; remove this one"
+                raise Mistake(key.span, "this * stands for nothing", hint)
+            covered[covered < 0] = index
+    if (owner < 0).any():
+        gaps = np.argwhere(owner < 0)
+        shown = [quoted(describe_position(axes, tuple(gap))) for gap in gaps[:4]]
+        shown += [f"{len(gaps) - 4:,} more"] if len(gaps) > 4 else []
+        hint = "add what is missing, or use * for all that is not named"
+        raise Mistake(span, f"{lacks} for {listed(shown)}", hint)
+    if len(first) < len(keys):
+        raise AlreadyReported
+    return owner
+
+
+def _check_parts(key: tree.Key, axes: tuple[Axis, ...]) -> tuple[tree.Label, ...]:
+    if len(key.parts) == 1 and key.parts[0].is_wildcard:
+        return key.parts * len(axes)
+    if len(key.parts) != len(axes):
+        raise Mistake(
+            key.span,
+            f"this label has {counted(len(key.parts), 'part')}, but needs {len(axes)}",
+            f"give {listed(axis.name for axis in axes)}"
+            + (", split by commas; * stands for any" if axes[1:] else " alone"),
+        )
+    return key.parts
+
+
+def _pattern(key: tree.Key, axes: tuple[Axis, ...], lookups: list[dict[str, int]]) -> _Pattern:
+    return tuple(
+        None
+        if part.is_wildcard
+        else lookup[part.text]
+        if part.text in lookup
+        else position_of(axis, part)
+        for part, axis, lookup in zip(_check_parts(key, axes), axes, lookups, strict=True)
+    )
+
+
+def _check_closer(closer: _Pattern, wider: _Pattern, closer_key: tree.Key, key: tree.Key) -> None:
+    if any(mine is not None and theirs is None for theirs, mine in zip(closer, wider, strict=True)):
+        raise Mistake(
+            key.span,
+            "this label and another both cover some cases, and neither is the closer match",
+            "add a label that names the cases they share",
+            Note(closer_key.span, "the other one"),
+        )

@@ -1,0 +1,115 @@
+"""Checks `test` blocks: their names, labels and numbers, but not yet whether they pass."""
+
+from collections.abc import Callable
+from types import MappingProxyType
+from typing import TypeVar
+
+from bayesdsl.arrays import Array
+from bayesdsl.diagnostics import Mistake, Note, suggestion
+from bayesdsl.expressions.checker import Leveled, describe_shape
+from bayesdsl.model.check_definitions import check_level, plain
+from bayesdsl.model.check_tables import position_of
+from bayesdsl.model.grids import Axis, show
+from bayesdsl.model.parts import Expectation, SavedTest
+from bayesdsl.model.scope import AlreadyReported, Scope
+from bayesdsl.syntax import tree
+
+T = TypeVar("T")
+
+QUANTITIES = {
+    "posterior": ("state",),
+    "risk": ("action",),
+    "utility": ("action",),
+    "bayes_risk": (),
+    "bayes_error": (),
+    "rate": ("action", "state"),
+}
+"""What can be expected, and the labels that each takes."""
+
+
+def check_test(scope: Scope, statement: tree.Test, axes: dict[str, Axis | None]) -> SavedTest:
+    given = scope.attempt(_bindings, scope, statement.given, _observed)
+    settings = scope.attempt(_bindings, scope, statement.settings, _setting)
+    expectations = scope.attempt_all(lambda e: _expectation(scope, e, axes), statement.expectations)
+    if given is None or settings is None:
+        raise AlreadyReported
+    return SavedTest(statement.name.text, given, settings, tuple(expectations), statement.span)
+
+
+def _bindings(
+    scope: Scope, bindings: tuple[tree.Binding, ...], value_of: Callable[[Scope, tree.Binding], T]
+) -> MappingProxyType[str, T]:
+    first: dict[str, tree.Name] = {}
+
+    def check(binding: tree.Binding) -> tuple[str, T]:
+        name = binding.name
+        if first.setdefault(name.text, name) is not name:
+            note = Note(first[name.text].span, "first given here")
+            raise Mistake(name.span, f"{name.text} is given twice", "keep one of them", note)
+        return name.text, value_of(scope, binding)
+
+    return MappingProxyType(dict(scope.attempt_all(check, bindings)))
+
+
+def _observed(scope: Scope, binding: tree.Binding) -> float | str:
+    scope.expect_kind(binding.name, ("feature", "input"))
+    meaning = scope.resolve(binding.name)
+    if isinstance(meaning, Leveled):
+        return check_level(meaning, binding.value)
+    return scope.number(binding.value, f"the value of {binding.name.text}")
+
+
+def _setting(scope: Scope, binding: tree.Binding) -> float | Array:
+    name = binding.name.text
+    scope.expect_kind(binding.name, ("param",))
+    value, declared = scope.constant(binding.value, f"the param {name}"), scope.meanings.get(name)
+    if declared and not isinstance(declared, Leveled) and value.shape != declared.shape:
+        message = (
+            f"{name} is {describe_shape(declared.shape)}, but this is {describe_shape(value.shape)}"
+        )
+        raise Mistake(binding.value.span, message)
+    return plain(value)
+
+
+def _expectation(
+    scope: Scope, node: tree.ExpectAction | tree.ExpectQuantity, axes: dict[str, Axis | None]
+) -> Expectation:
+    def label(axis_name: str, written: tree.Label) -> str:
+        if not (axis := axes[axis_name]):
+            raise AlreadyReported
+        return axis.labels[position_of(axis, written)]
+
+    if isinstance(node, tree.ExpectAction):
+        return Expectation("action", node.span, action=label("action", node.action))
+    quantity = node.quantity.text
+    if quantity not in QUANTITIES:
+        hint = suggestion(quantity, ["action", *QUANTITIES], "things to expect")
+        raise Mistake(node.quantity.span, f"'{quantity}' cannot be expected", hint)
+    wanted = QUANTITIES[quantity]
+    written = [part for part in (node.subject, node.given) if part]
+    if len(written) != len(wanted):
+        usage = f"{quantity}({' given '.join(wanted).replace('action', 'ACTION').replace('state', 'STATE')})"
+        raise Mistake(node.quantity.span, f"{quantity} is written {usage.removesuffix('()')}")
+    labels = {axis: label(axis, part) for axis, part in zip(wanted, written, strict=True)}
+    bound = scope.number(node.bound, "a bound")
+    tolerance = scope.number(node.tolerance, "a tolerance") if node.tolerance else 0.0
+    if node.tolerance and node.relation != "=":
+        raise Mistake(node.tolerance.span, f"a tolerance goes with =, not with {node.relation}")
+    if node.tolerance and tolerance < 0:
+        raise Mistake(
+            node.tolerance.span, f"a tolerance must be at least 0, but is {show(tolerance)}"
+        )
+    if node.relation == "=" and not node.tolerance and abs(bound) < float("inf"):
+        hint = f"write = {scope.source.at(node.bound.span)} +- 1e-9"
+        raise Mistake(
+            node.bound.span, "computed numbers are seldom exact, so = needs a tolerance", hint
+        )
+    return Expectation(
+        quantity,
+        node.span,
+        labels.get("action"),
+        labels.get("state"),
+        node.relation,
+        bound,
+        tolerance,
+    )

@@ -1,0 +1,204 @@
+"""Tables of formulas: losses, and probabilities that must sum to 1."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdsl.arrays import EPSILON, Array, Indices, Mask, at_row
+from bayesdsl.diagnostics import Span
+from bayesdsl.expressions.nodes import NO_VARIABLES, Constant, Context, Expr
+
+SUM_TOLERANCE = 1e-6
+_MOST_FAULTS = 20
+
+
+class Cell(NamedTuple):
+    expr: Expr | None
+    """None for `rest`."""
+    span: Span
+    row: int = 0
+    """Which written row it is in."""
+
+
+class Axis(NamedTuple):
+    name: str
+    labels: tuple[str, ...]
+
+
+def describe_position(axes: tuple[Axis, ...], index: tuple[int, ...]) -> str:
+    """`cancer, smoker = yes`"""
+    return ", ".join(
+        axis.labels[i] if axis.name in ("state", "action") else f"{axis.name} = {axis.labels[i]}"
+        for axis, i in zip(axes, index, strict=True)
+    )
+
+
+def show(value: Array | float) -> str:
+    return "undefined (as 0/0 or log(-1) is)" if np.isnan(value) else f"{value:.10g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Each written cell once, and for every position of the full table the cell that fills it."""
+
+    axes: tuple[Axis, ...]
+    cells: tuple[Cell, ...]
+    layout: Indices
+
+    def __post_init__(self) -> None:
+        self.layout.flags.writeable = False
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        return NO_VARIABLES.union(*(cell.expr.variables for cell in self.cells if cell.expr))
+
+    @cached_property
+    def constants(self) -> Array:
+        """One value for each cell; 0 where it is `rest` or depends on the observation."""
+        return np.array([c.expr.value if isinstance(c.expr, Constant) else 0.0 for c in self.cells])
+
+    @cached_property
+    def formulas(self) -> dict[int, Expr]:
+        return {i: c.expr for i, c in enumerate(self.cells) if c.expr and c.expr.variables}
+
+    def _cell_values(self, context: Context) -> Array:
+        computed = {index: context(expr) for index, expr in self.formulas.items()}
+        values = np.repeat(
+            self.constants[:, None], max(map(np.size, computed.values()), default=1), 1
+        )
+        for index, value in computed.items():
+            values[index] = value
+        return values
+
+    def _require_of_cells(self, context: Context, values: Array, holds: Mask, rule: str) -> None:
+        for index in _failing(holds):
+            cell = self.cells[index]
+            context.require(
+                holds[index],
+                partial(_but_is, rule, values[index]),
+                cell.span,
+                cell.expr.variables if cell.expr else NO_VARIABLES,
+            )
+
+
+def _failing(holds: Mask) -> Indices:
+    """The positions with a bad row: a few of them, but enough to account for every bad row."""
+    if holds.all():
+        return np.empty(0, np.intp)
+    first_in_row = np.argmin(holds, axis=0)[~holds.all(axis=0)]
+    return np.union1d(np.flatnonzero(~holds.all(axis=1))[:_MOST_FAULTS], first_in_row)
+
+
+def _but_is(rule: str, values: Array, row: int) -> str:
+    return f"{rule}, but this is {show(at_row(values, row))}"
+
+
+@dataclass(frozen=True, eq=False)
+class Losses(Grid):
+    """Axes: action, state."""
+
+    is_utility: bool = False
+
+    def evaluate(self, context: Context) -> Array:
+        """(actions, states, rows), as losses even where utilities were written."""
+        written = self._cell_values(context)
+        losses = 0.0 - written if self.is_utility else written
+        rule = (
+            "a utility must be a number or -inf"
+            if self.is_utility
+            else "a loss must be a number or inf"
+        )
+        self._require_of_cells(context, written, losses > -np.inf, rule)
+        return losses[self.layout]
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities(Grid):
+    """The first `given` axes are conditions; over the others the values sum to 1."""
+
+    given: int
+    are_weights: bool
+    subject: str
+    """For messages: "the prior probabilities"."""
+
+    @cached_property
+    def _groups(self) -> Indices:
+        return self.layout.reshape(int(np.prod(self.layout.shape[: self.given])), -1)
+
+    @cached_property
+    def rests(self) -> Mask:
+        return np.array([cell.expr is None for cell in self.cells])[self._groups]
+
+    @cached_property
+    def _fixed(self) -> tuple[Array, Context]:
+        context = Context({})
+        values = self._compute(context)
+        values.flags.writeable = False
+        return values, context
+
+    def evaluate(self, context: Context) -> Array:
+        """An array with these axes and then rows."""
+        if self.variables:
+            return self._compute(context)
+        values, checked = self._fixed
+        context.faults += checked.faults
+        return values
+
+    def _compute(self, context: Context) -> Array:
+        written = self._cell_values(context)
+        if self.are_weights:
+            valid, rule = (
+                (written >= 0) & (written < np.inf),
+                "a weight must be finite and at least 0",
+            )
+        else:
+            valid = (written >= 0) & (written <= 1 + SUM_TOLERANCE)
+            rule = "a probability must be between 0 and 1"
+        self._require_of_cells(context, written, valid, rule)
+
+        values = written[self._groups]
+        total = values.sum(axis=1)
+        has_rest = self.rests.any(axis=1)[:, None]
+        if self.are_weights:
+            adds_up = (total > 0) & (total < np.inf)
+        else:
+            adds_up = np.where(has_rest, total - 1, np.abs(total - 1)) <= SUM_TOLERANCE + EPSILON
+        if not adds_up.all():
+            adds_up |= ~valid[self._groups].all(axis=1)
+            for group in _failing(adds_up):
+                self._report_sum(context, int(group), values, adds_up[group])
+        if has_rest.any():
+            # 1 - 0.7 - 0.2 - 0.1 is not 0 in floats, and "impossible" must not become "unlikely".
+            noise = EPSILON * np.maximum((values > 0).sum(axis=1) - 1, 0) / 2
+            rest = np.where(has_rest & (1 - total > noise), 1 - total, 0.0)
+            values, total = np.where(self.rests[:, :, None], rest[:, None], values), total + rest
+        return np.divide(values, total[:, None]).reshape(*self.layout.shape, -1)
+
+    def _report_sum(self, context: Context, group: int, values: Array, holds: Mask) -> None:
+        cells = [self.cells[index] for index in self._groups[group]]
+        spans = sorted(cell.span for cell in cells if cell.row == cells[0].row)
+        subject = self.subject
+        if self.given:
+            index = np.unravel_index(group, self.layout.shape[: self.given])
+            subject += f" for {describe_position(self.axes[: self.given], tuple(map(int, index)))}"
+        total = values[group].sum(axis=0)
+        if self.are_weights:
+            ending, hint = "", "at least one weight must be above 0"
+        elif self.rests[group].any():
+            ending, hint = " before 'rest'", "together they may not pass 1; lower one of them"
+        else:
+            ending = ", not 1"
+            hint = (
+                "write 'rest' for one of them, or put 'weights' before the { to have them rescaled"
+            )
+            if self.given and np.allclose(values.sum(axis=0), 1):
+                hint = "they sum to 1 in the other direction: is the table transposed?"
+        context.require(
+            holds,
+            lambda row: f"{subject} sum to {show(at_row(total, row))}{ending}",
+            spans[0].through(spans[-1]),
+            NO_VARIABLES.union(*(cell.expr.variables for cell in cells if cell.expr)),
+            hint,
+        )

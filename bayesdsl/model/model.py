@@ -1,0 +1,142 @@
+"""The frozen model, and the ways to get one."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdsl import limits
+from bayesdsl.arrays import Array, quietly
+from bayesdsl.diagnostics import Mistake, Source, SpecError, quoted, suggestion
+from bayesdsl.expressions.checker import describe_shape
+from bayesdsl.expressions.nodes import Context, constant
+from bayesdsl.model.build import build
+from bayesdsl.model.check_definitions import plain
+from bayesdsl.model.parts import Contents, Feature, Input
+from bayesdsl.model.scope import Scope
+from bayesdsl.syntax.parser import Parsed, parse, parse_value
+from bayesdsl.syntax.scanner import normal_text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Contents):
+    """A checked spec. It never changes; two are equal when their text and set params are."""
+
+    parsed: Parsed
+    overrides: Mapping[str, float | Array]
+
+    @cached_property
+    def observables(self) -> Mapping[str, Feature | Input]:
+        return MappingProxyType({**self.features, **self.inputs})
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        """What every observation must give: the inputs, and the features that losses use."""
+        return (*self.inputs, *(name for name in self.features if name in self.losses.variables))
+
+    def typical_context(self) -> Context:
+        return Context({name: each.encoded_typical for name, each in self.inputs.items()})
+
+    def with_params(self, values: Mapping[str, ArrayLike | str]) -> "Model":
+        """A model with other values for some params; text is read as an expression.
+
+        Raises SpecError for an unknown param, or a value that makes the spec invalid.
+        """
+        if not values:
+            return self
+        try:
+            changes = dict(self._override(normal_text(str(name)), v) for name, v in values.items())
+        except Mistake as mistake:
+            raise SpecError([mistake.diagnostic(self.source)]) from None
+        return _model(self.parsed, {**self.overrides, **changes})
+
+    @quietly
+    def _override(self, name: str, value: ArrayLike | str) -> tuple[str, float | Array]:
+        if name not in self.params:
+            hint = suggestion(name, self.params, "params")
+            if name in self.observables:
+                hint = f"{name} belongs in the observation"
+            raise Mistake(None, f"there is no param {quoted(name)} to set", hint)
+        try:
+            array = np.array(self._read(value) if isinstance(value, str) else value, dtype=float)
+        except Mistake as why:
+            raise Mistake(None, f"cannot set {name} to {quoted(value)}: {why}", why.hint) from None
+        except (TypeError, ValueError, OverflowError):
+            array = np.array(np.nan)
+        shape = np.shape(self.params[name].value)
+        if np.isnan(array).any() or array.shape != shape:
+            raise Mistake(
+                None, f"cannot set {name} to {quoted(value)}: it needs {describe_shape(shape)}"
+            )
+        return name, plain(constant(array[..., None]))
+
+    def _read(self, text: str) -> float | Array:
+        scope = Scope(self.source)
+        for name, param in self.params.items():
+            scope.declared[name] = "param", param.span
+            scope.meanings[name] = constant(np.array(param.value)[..., None])
+        return plain(scope.constant(parse_value(text), "the value"))
+
+    @property
+    def _identity(self) -> tuple[str, frozenset[tuple[str, bytes]]]:
+        changed = ((name, np.asarray(value).tobytes()) for name, value in self.overrides.items())
+        return self.source.text, frozenset(changed)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As text, a pickle is small and does not depend on how the model is laid out.
+        return _unpickle, (self.source.text, self.source.name, dict(self.overrides))
+
+    def __repr__(self) -> str:
+        parts: dict[str, Sequence[str]] = {
+            "states": list(self.states),
+            "actions": list(self.actions),
+            "features": list(self.features),
+        }
+        shown = (f"{k}={v if len(v) <= 8 else f'<{len(v)}>'}" for k, v in parts.items())
+        return f"Model({self.source.name!r}, {', '.join(shown)})"
+
+
+def _model(parsed: Parsed, overrides: dict[str, float | Array]) -> Model:
+    contents = vars(build(parsed, overrides))
+    return Model(
+        **contents, parsed=replace(parsed, tokens=()), overrides=MappingProxyType(overrides)
+    )
+
+
+def _unpickle(text: str, name: str, overrides: Mapping[str, float | Array]) -> Model:
+    return loads(text, name).with_params(overrides)
+
+
+def loads(text: str, name: str = "<spec>") -> Model:
+    """The model that a spec's text describes. `name` stands for it in messages."""
+    return _model(parse(Source(text, name)), {})
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model in a `.bayes` file. Raises SpecError, or OSError if it cannot be opened."""
+    return loads(read_spec(path), os.fspath(path))
+
+
+def read_spec(path: str | os.PathLike[str]) -> str:
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            return file.read(limits.SPEC_SIZE + 1)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        message = (
+            f"this file is not UTF-8 text (byte 0x{error.object[error.start]:02x} on line {line})"
+        )
+        mistake = Mistake(None, message, "save it again with the encoding UTF-8")
+        raise SpecError([mistake.diagnostic(Source("", os.fspath(path)))]) from None

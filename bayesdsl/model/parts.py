@@ -1,0 +1,144 @@
+"""What a checked spec is made of. Each part remembers where it was written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.diagnostics import Source, Span
+from bayesdsl.expressions.nodes import NO_VARIABLES, Context
+from bayesdsl.model.grids import Losses, Probabilities
+from bayesdsl.model.laws import Law
+
+Kind = Literal["continuous", "count", "levels", "binary"]
+
+BINARY_LEVELS = ("0", "1")
+BINARY_WORDS = {"false": "0", "no": "0", "true": "1", "yes": "1"}
+
+
+@dataclass(frozen=True, eq=False)
+class Param:
+    name: str
+    value: float | Array
+    range: tuple[float, float] | None
+    span: Span
+    """Of its value in the text."""
+    is_used: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Observable:
+    """Something an observation can give a value for."""
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...]
+    """Empty for numbers."""
+    unit: str | None
+    column: str | None
+    span: Span
+
+    def show(self, value: float) -> str:
+        """An encoded value, as a person would write it."""
+        return self.levels[int(value)] if self.levels else f"{value:.15g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Observable):
+    range: tuple[float, float] | None
+    typical: float | str
+
+    @property
+    def encoded_typical(self) -> Array:
+        if isinstance(self.typical, str):
+            return np.array([self.levels.index(self.typical)])
+        return np.array([self.typical])
+
+
+@dataclass(frozen=True, eq=False)
+class Feature(Observable):
+    cost: float
+
+
+@dataclass(frozen=True, eq=False)
+class TableBlock:
+    names: tuple[str, ...]
+    parents: tuple[str, ...]
+    span: Span
+    table: Probabilities
+    """Axes: state, the parents, the names."""
+
+    @property
+    def variables(self) -> frozenset[str]:
+        return self.table.variables
+
+    def log_table(self, context: Context) -> Array:
+        return np.asarray(np.log(self.table.evaluate(context)))
+
+
+@dataclass(frozen=True, eq=False)
+class LawBlock:
+    names: tuple[str, ...]
+    parents: tuple[str, ...]
+    span: Span
+    laws: tuple[Law, ...]
+    """Each distinct one once."""
+    layout: Indices
+    """Which law holds, by state and then parents."""
+
+    def __post_init__(self) -> None:
+        self.layout.flags.writeable = False
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        return NO_VARIABLES.union(*(law.variables for law in self.laws))
+
+    def log_table(self, context: Context) -> Array:
+        """Of a Bernoulli feature, with the axes that a table of it would have."""
+        outcomes = np.array([[0.0], [1.0]])
+        tables = [law.bind_single(context).log_density(outcomes) for law in self.laws]
+        return np.stack(np.broadcast_arrays(*tables))[self.layout]
+
+
+Block = TableBlock | LawBlock
+
+
+@dataclass(frozen=True)
+class Expectation:
+    quantity: str
+    """`action`, or what is compared with `bound`."""
+    span: Span
+    action: str | None = None
+    state: str | None = None
+    relation: str = "="
+    bound: float = 0.0
+    tolerance: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class SavedTest:
+    name: str
+    given: Mapping[str, float | str]
+    settings: Mapping[str, float | Array]
+    expectations: tuple[Expectation, ...]
+    span: Span
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contents:
+    source: Source
+    title: str | None
+    states: tuple[str, ...]
+    actions: tuple[str, ...]
+    params: Mapping[str, Param]
+    inputs: Mapping[str, Input]
+    features: Mapping[str, Feature]
+    prior: Probabilities
+    blocks: tuple[Block, ...]
+    """Parents come before their children."""
+    losses: Losses
+    tests: tuple[SavedTest, ...]
+    action_spans: tuple[Span, ...]

@@ -1,0 +1,180 @@
+"""The names that a spec declares, and the errors found while checking it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from bayesdsl import limits
+from bayesdsl.arrays import Array
+from bayesdsl.diagnostics import Diagnostic, Mistake, Note, Source, Span, closest, listed, quoted
+from bayesdsl.expressions.checker import Checker, Leveled
+from bayesdsl.expressions.nodes import Constant, Context, Expr
+from bayesdsl.model.signatures import SIGNATURES
+from bayesdsl.syntax import tree
+
+RESERVED = ("state", "action", "rest", "pi", "inf", "not")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class AlreadyReported(Exception):
+    """Abandons a piece of a spec over an error that has its diagnostic already."""
+
+
+class TooManyErrors(Exception):
+    pass
+
+
+class Scope:
+    distribution_names = SIGNATURES.keys()
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.errors: list[Diagnostic] = []
+        self.declared: dict[str, tuple[str, Span]] = {}
+        """What each name is ("param", "let", "input" or "feature") and where it was declared."""
+        self.meanings: dict[str, Expr | Leveled] = {}
+        """Without the names whose declarations are in error."""
+        self.distribution_lets: dict[str, tree.Expr] = {}
+        self.unparsed: set[str] = set()
+        """Names that a statement with a syntax error may have declared."""
+        self.used: set[str] = set()
+        self.typical: dict[str, Array] = {}
+        self.cells = 0
+        self.checker = Checker(self)
+        self._reported: set[tuple[Span | None, str]] = set()
+
+    def report(self, mistake: Mistake) -> None:
+        if (key := (mistake.span, mistake.message)) not in self._reported:
+            self._reported.add(key)
+            self.errors.append(mistake.diagnostic(self.source))
+        if len(self.errors) >= limits.ERRORS:
+            raise TooManyErrors
+
+    def attempt(self, check: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
+        """The result of a check, or None once its error is reported."""
+        try:
+            return check(*args, **kwargs)
+        except Mistake as mistake:
+            self.report(mistake)
+        except AlreadyReported:
+            pass
+        return None
+
+    def attempt_all(self, check: Callable[..., T], items: Iterable[object]) -> list[T]:
+        """Checks every item, so that each one's error is reported, and then gives up if any had."""
+        results = [self.attempt(check, item) for item in items]
+        passed = [result for result in results if result is not None]
+        if len(passed) < len(results):
+            raise AlreadyReported
+        return passed
+
+    def evaluate(self, compute: Callable[[Context], T], variables: frozenset[str]) -> T:
+        """Computes something at typical inputs, reporting the faults that it meets there."""
+        if not variables <= self.typical.keys():
+            raise AlreadyReported
+        context = Context(self.typical)
+        result = compute(context)
+        first_at = {fault.span: fault for fault in reversed(context.faults)}
+        for fault in reversed(first_at.values()):
+            when = f" at the typical {listed(sorted(fault.variables))}" if fault.variables else ""
+            self.report(Mistake(fault.span, fault.describe(0) + when, fault.hint))
+        if context.faults:
+            raise AlreadyReported
+        return result
+
+    def declare(self, name: tree.Name, kind: str) -> bool:
+        if name.text in RESERVED:
+            hint = f"choose another name; {listed(RESERVED)} are reserved"
+            self.report(Mistake(name.span, f"{_a(kind)} cannot be called '{name.text}'", hint))
+        elif name.text in self.declared:
+            earlier, span = self.declared[name.text]
+            note = Note(span, f"first declared here, as {_a(earlier)}")
+            message = f"{quoted(name.text)} is declared twice"
+            self.report(Mistake(name.span, message, "rename or remove one of them", note))
+        else:
+            self.declared[name.text] = kind, name.span
+            return True
+        return False
+
+    def kind_of(self, name: str) -> str | None:
+        return self.declared[name][0] if name in self.declared else None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.declared or name in self.unparsed
+
+    def resolve(self, name: tree.Name) -> Expr | Leveled:
+        if name.text in self.meanings:
+            self.used.add(name.text)
+            return self.meanings[name.text]
+        if name.text in self.distribution_lets:
+            raise Mistake(name.span, f"a number is needed here, but {name.text} is a distribution")
+        if name.text in self:
+            raise AlreadyReported
+        match = closest(name.text, [*self.declared, "inf", "pi", "rest"])
+        hint = f"did you mean '{match}'?" if match else f"declare it, as in: param {name.text} = 1"
+        if name.text in SIGNATURES:
+            hint = f"give its parameters: {SIGNATURES[name.text].usage}"
+        raise Mistake(name.span, f"unknown name {quoted(name.text)}", hint)
+
+    def expect_kind(self, name: tree.Name, kinds: tuple[str, ...]) -> None:
+        kind, wanted = self.kind_of(name.text), " or ".join(kinds)
+        if kind in kinds:
+            return
+        if kind:
+            raise Mistake(name.span, f"{quoted(name.text)} is {_a(kind)}, not {_a(wanted)}")
+        if name.text in self.unparsed:
+            raise AlreadyReported
+        choices = [other for other, (kind, _) in self.declared.items() if kind in kinds]
+        match = closest(name.text, choices)
+        hint = f"did you mean '{match}'?" if match else f"there is {listed(choices) or 'none'}"
+        raise Mistake(name.span, f"unknown {wanted} {quoted(name.text)}", hint)
+
+    def restrict(self, expr: Expr, span: Span, what: str, inputs: bool, own: str = "") -> Expr:
+        """Refuses features other than `own` in an expression, and inputs too unless allowed."""
+        for name in sorted(expr.variables):
+            kind = self.declared[name][0]
+            if name != own and not (inputs and kind == "input"):
+                hint = "only a loss can use a feature; to condition on one, write 'given'"
+                raise Mistake(
+                    span,
+                    f"{what} cannot depend on the {kind} {quoted(name)}",
+                    hint if inputs else "use numbers and params here, or make this a let",
+                )
+        return expr
+
+    def constant(self, node: tree.Expr, what: str) -> Constant:
+        expr = self.restrict(self.checker.check(node), node.span, what, inputs=False)
+        assert isinstance(expr, Constant)
+        if np.isnan(expr.value).any():
+            hint = "look for a division by 0, or the log or root of a negative number"
+            raise Mistake(node.span, f"{what} is undefined", hint)
+        return expr
+
+    def number(self, node: tree.Expr, what: str) -> float:
+        self.checker.scalar(node, what)
+        return float(self.constant(node, what).value)
+
+    def in_order(self, needs: Mapping[str, Iterable[str]], hint: str) -> Iterator[str]:
+        """Names after those that they need. Reports each cycle, and leaves its members out."""
+        graph = {name: [n for n in needed if n in needs] for name, needed in needs.items()}
+        while True:
+            try:
+                order = list(TopologicalSorter(graph).static_order())
+                return (name for name in order if name in graph)
+            except CycleError as error:
+                cycle = error.args[1][:0:-1]
+                start = cycle.index(min(cycle, key=lambda name: self.declared[name][1]))
+                cycle = [*cycle[start:], *cycle[: start + 1]]
+                path = " -> ".join(cycle if len(cycle) < 12 else [*cycle[:10], "...", cycle[0]])
+                message = f"{quoted(cycle[0])} depends on itself: {path}"
+                self.report(Mistake(self.declared[cycle[0]][1], message, hint))
+                for name in cycle:
+                    graph.pop(name, None)
+
+
+def _a(noun: str) -> str:
+    return f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
