@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,14 +57,16 @@ class Distribution(ABC):
 
     def landmarks(self, tails: Array) -> Array:
         """Points that outline its shape: quantiles from both sides, ends and corners, unsorted."""
-        ends = floats(self.support).ravel()
-        return np.concatenate([self.quantile(tails), self.upper_quantile(tails), ends])
+        return np.concatenate([self.quantile(tails), self.upper_quantile(tails), self._limits])
+
+    @property
+    def _limits(self) -> Array:
+        return np.concatenate([floats(end).ravel() for end in self.support])
 
     def _search(self, reached: Callable[[Array], Mask], shape: tuple[int, ...]) -> Array:
-        low, high = np.clip(floats(self.support).ravel(), -_LARGEST, _LARGEST)
-        return bisect(reached, np.full(shape, np.nextafter(low, -_LARGEST)), np.full(shape, high))[
-            1
-        ]
+        low, high = np.clip(self._limits, -_LARGEST, _LARGEST)
+        before = np.nextafter(low, -_LARGEST)
+        return bisect(reached, np.full(shape, before), np.full(shape, high))[1]
 
     def _many_quantiles(self, p: Array) -> Array:
         """A few quantiles by bisection bracket all the others."""
@@ -78,12 +80,12 @@ class Distribution(ABC):
         above = np.searchsorted(self.log_tails(knots)[0], np.log(p)).clip(max=len(knots) - 1)
         if self.discrete:
             return floats(knots[above])
-        found = find_root(
-            lambda x, target: np.exp(self.log_tails(x)[0]) - target,
-            (knots[np.maximum(above - 1, 0)], knots[above]),
-            args=(p,),
-            tolerances={"fatol": 1e-13},
-        )
+
+        def excess(x: Array, /, *targets: Any, **_: Any) -> Array:
+            return floats(np.exp(self.log_tails(x)[0]) - targets[0])
+
+        brackets = knots[np.maximum(above - 1, 0)], knots[above]
+        found = find_root(excess, brackets, args=(p,), tolerances={"fatol": 1e-13})
         return np.where(np.isfinite(found.x), found.x, knots[above])
 
 

@@ -46,11 +46,8 @@ def _symmetric_tails(z: Array, log_smaller: Array) -> Tails:
 
 def _log1p_square(z: Array) -> Array:
     result = np.log1p(z * z)
-    return (
-        np.where(np.isinf(result), 2 * np.log(np.abs(z)), result)
-        if np.isinf(result).any()
-        else result
-    )
+    overflowed = np.isinf(result)
+    return np.where(overflowed, 2 * np.log(np.abs(z)), result) if overflowed.any() else result
 
 
 def _off_a_pole(x: Array, shape: Array) -> Array:
@@ -197,7 +194,8 @@ class Triangular(Family):
         width = self.high - self.low
         left = (self.mode - self.low) / width
         rising = self.low + width * np.sqrt(p * left)
-        return np.where(p < left, rising, self.high - width * np.sqrt((1 - p) * (1 - left)))
+        falling = self.high - width * np.sqrt((1 - p) * (1 - left))
+        return floats(np.where(p < left, rising, falling))
 
     def landmarks(self, tails: Array) -> Array:
         return np.append(super().landmarks(tails), self.mode)
@@ -267,9 +265,8 @@ class Beta(Family):
 
     def log_tails(self, x: Array) -> Tails:
         x = np.clip(x, 0, 1)
-        return np.log(special.betainc(self.a, self.b, x)), np.log(
-            special.betaincc(self.a, self.b, x)
-        )
+        below, above = special.betainc(self.a, self.b, x), special.betaincc(self.a, self.b, x)
+        return np.log(below), np.log(above)
 
     def quantile(self, p: Array) -> Array:
         return floats(special.betaincinv(self.a, self.b, p))

@@ -16,7 +16,7 @@ def log_poisson(k: Array, mean: Array, log_mean: Array | None = None) -> Array:
     # The plain terms grow as k log k and cancel. Stirling's series cancels them on paper instead.
     excess = (mean - k) / k
     near = -k * (excess - np.log1p(excess)) - 0.5 * np.log(2 * np.pi * k) - 1 / (12 * k)
-    return np.where((k > _LARGE) & (np.abs(excess) < 0.5), near, plain)
+    return floats(np.where((k > _LARGE) & (np.abs(excess) < 0.5), near, plain))
 
 
 def log_binomial(a: Array, b: Array, p: Array, q: Array) -> Array:

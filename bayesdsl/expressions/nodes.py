@@ -141,5 +141,5 @@ class Context:
         if holds is np.True_ or holds.all():
             return
         by_row = np.atleast_1d(holds)
-        rows = ~by_row.reshape(-1, by_row.shape[-1]).all(axis=0)
+        rows = np.asarray(~by_row.reshape(-1, by_row.shape[-1]).all(axis=0))
         self.faults.append(Fault(rows, describe, span, hint, variables))

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from bayesdsl.arrays import Array, special
+from bayesdsl.arrays import Array, floats, special
 
 Operation = Callable[..., Array]
 
@@ -28,7 +28,7 @@ def _truth(a: Array) -> Array:
 
 def _sigmoid(x: Array) -> Array:
     small = np.exp(-np.abs(x))
-    return np.divide(np.where(x >= 0, 1.0, small), 1 + small)
+    return floats(np.where(x >= 0, 1.0, small) / (1 + small))
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -69,7 +69,7 @@ FUNCTIONS: dict[str, Operation] = {
     "max": lambda *values: reduce(np.maximum, values),
     "logit": lambda p: np.log(p) - np.log1p(-p),
     "sigmoid": _sigmoid,
-    "normal_cdf": lambda z: special.ndtr(z),
+    "normal_cdf": lambda z: floats(special.ndtr(z)),
 }
 
 APPLIED: dict[str, Operation] = {

@@ -193,7 +193,8 @@ class _Assembly:
             )
         if "actions" in self.unparsed_keywords or not (declared or losses):
             actions = None
-        return actions, tuple(label.span for label in labels), losses
+        spans = {label.text: label.span for label in labels}
+        return actions, tuple(spans.values()), losses
 
     def _check_columns(self, observables: list[Observable]) -> None:
         first: dict[str, Observable] = {}

@@ -85,9 +85,10 @@ def check_zero_one(
         cells.append(Cell(scope.checker.scalar(reject, "the loss of rejecting"), reject.span))
     implied = [*states.labels, *given]
     if set(actions.labels) != set(implied):
+        without = listed(map(quoted, implied))
         raise Mistake(
             place,
-            f"these actions need a loss table; without one the actions are {listed(map(quoted, implied))}",
+            f"these actions need a loss table; without one the actions are {without}",
             "add loss { action \\ state | ... }, or remove this statement",
         )
     check_tables.check_size(scope, (actions, states), place)

@@ -74,9 +74,9 @@ class Definitions:
             if name in used:
                 used.update(self.needs[name])
         return {
-            name: Param(name, plain(value), range_, statement.value.span, name in used)
-            for statement, range_ in zip(statements, ranges, strict=True)
-            if isinstance(value := self.scope.meanings.get(name := statement.name.text), Constant)
+            name: Param(name, plain(value), range_, s.value.span, name in used, s.name.span)
+            for s, range_ in zip(statements, ranges, strict=True)
+            if isinstance(value := self.scope.meanings.get(name := s.name.text), Constant)
         }
 
     def _range(self, statement: tree.Param, overridden: bool) -> tuple[float, float] | None:

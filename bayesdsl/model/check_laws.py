@@ -59,7 +59,7 @@ def check_one_kind(name: str, calls: list[tree.Call]) -> None:
 def identity(scope: Scope, law: Law) -> Hashable:
     """Equal only for laws that are the same."""
     if isinstance(law, laws.Fixed) and isinstance(law.distribution, Family):
-        return law.distribution.name, *law.distribution.fields
+        return law.distribution.name, *map(float, law.distribution.fields)
     written = scan(scope.source.at(law.span))
     return tuple(token.text for token in written if token.kind not in ("NEWLINE", "COMMENT"))
 

@@ -88,7 +88,7 @@ def _expectation(
     wanted = QUANTITIES[quantity]
     written = [part for part in (node.subject, node.given) if part]
     if len(written) != len(wanted):
-        usage = f"{quantity}({' given '.join(wanted).replace('action', 'ACTION').replace('state', 'STATE')})"
+        usage = f"{quantity}({' given '.join(axis.upper() for axis in wanted)})"
         raise Mistake(node.quantity.span, f"{quantity} is written {usage.removesuffix('()')}")
     labels = {axis: label(axis, part) for axis, part in zip(wanted, written, strict=True)}
     bound = scope.number(node.bound, "a bound")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesdsl.arrays import EPSILON, Array, Indices, Mask, at_row
+from bayesdsl.arrays import EPSILON, Array, Indices, Mask, at_row, floats
 from bayesdsl.diagnostics import Span
 from bayesdsl.expressions.nodes import NO_VARIABLES, Constant, Context, Expr
 
@@ -160,7 +160,7 @@ class Probabilities(Grid):
 
         values = written[self._groups]
         total = values.sum(axis=1)
-        has_rest = self.rests.any(axis=1)[:, None]
+        has_rest = np.asarray(self.rests.any(axis=1, keepdims=True))
         if self.are_weights:
             adds_up = (total > 0) & (total < np.inf)
         else:
@@ -174,7 +174,7 @@ class Probabilities(Grid):
             noise = EPSILON * np.maximum((values > 0).sum(axis=1) - 1, 0) / 2
             rest = np.where(has_rest & (1 - total > noise), 1 - total, 0.0)
             values, total = np.where(self.rests[:, :, None], rest[:, None], values), total + rest
-        return np.divide(values, total[:, None]).reshape(*self.layout.shape, -1)
+        return floats(values / total[:, None]).reshape(*self.layout.shape, -1)
 
     def _report_sum(self, context: Context, group: int, values: Array, holds: Mask) -> None:
         cells = [self.cells[index] for index in self._groups[group]]

@@ -27,6 +27,7 @@ class Param:
     span: Span
     """Of its value in the text."""
     is_used: bool = True
+    name_span: Span | None = None
 
 
 @dataclass(frozen=True, eq=False)

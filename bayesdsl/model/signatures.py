@@ -116,9 +116,9 @@ def named_arguments(
 
 def _unnamed(signature: Signature, value: tree.Expr, before: Mapping[str, tree.Expr]) -> Mistake:
     hint = f"write {signature.usage}"
-    if before and isinstance(value, tree.Number):
-        if list(before.values())[-1].span.end + 1 == value.span.start:
-            hint = "if the comma before it is a decimal mark, write a point"
+    follows_closely = before and list(before.values())[-1].span.end + 1 == value.span.start
+    if follows_closely and isinstance(value, tree.Number):
+        hint = "if the comma before it is a decimal mark, write a point"
     return Mistake(
         value.span, f"this value needs a name, so that {signature.name} cannot misread it", hint
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import lark
 
@@ -63,8 +63,9 @@ def parse_value(text: str) -> tree.Expr:
     match parsed.statements:
         case [tree.Let(value=value)]:
             return value
-    first = parsed.errors[0] if parsed.errors else None
-    raise Mistake(None, first.message if first else "expected one value", first and first.hint)
+    if not parsed.errors:
+        raise Mistake(None, "expected one value")
+    raise Mistake(None, parsed.errors[0].message, parsed.errors[0].hint)
 
 
 @cache
@@ -85,8 +86,8 @@ class _Stuck(Exception):
 def _statement(code: list[Token], start: int) -> tuple[tree.Statement, int]:
     """The statement that begins at `start`, and the index after it."""
     grammar, terminals = _grammar()
-    parser = grammar.parse_interactive("")
-    feed = cast(Any, parser.parser_state.feed_token)  # lark reads only a token's `type`
+    parser: Any = grammar.parse_interactive("")
+    feed = parser.parser_state.feed_token  # lark reads only a token's `type`
     brackets: list[Token] = []
     at, last = start, code[start]
     try:

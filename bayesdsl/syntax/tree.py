@@ -221,7 +221,7 @@ class Test(Statement):
 
 @dataclass(frozen=True)
 class Broken(Statement):
-    """A statement that did not parse. Its names are kept so that their uses raise no more errors."""
+    """A statement that did not parse. Its names are kept, so that using one is no new error."""
 
     names: tuple[str, ...]
 
