@@ -1,0 +1,6 @@
+"""The model compiled to numpy: likelihoods, then the posterior, the risks and the choice."""
+
+from bayesdsl.evaluator.evaluator import Evaluator
+from bayesdsl.evaluator.results import Decision, Decisions
+
+__all__ = ["Decision", "Decisions", "Evaluator"]

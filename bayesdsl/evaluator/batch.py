@@ -1,0 +1,163 @@
+"""Observations as the kernels take them, and the rules that their values must keep."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdsl.arrays import Array, Indices, Mask, at_row
+from bayesdsl.diagnostics import listed
+from bayesdsl.expressions.nodes import Context, Fault
+from bayesdsl.model import Model
+from bayesdsl.model.parts import Input
+
+MISSING = -1
+"""The code of a level that was not observed. A number that was not is NaN."""
+
+Selection = slice | Indices
+
+
+def selection(positions: Iterable[int]) -> Selection:
+    """A slice where one will do, since that selects without copying."""
+    chosen = list(positions)
+    if chosen and chosen == list(range(chosen[0], chosen[0] + len(chosen))):
+        return slice(chosen[0], chosen[-1] + 1)
+    return np.array(chosen, dtype=np.intp)
+
+
+class Schema:
+    """Where each of a model's inputs and features lies in a batch."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        observables = model.observables.values()
+        self.numeric = [each.name for each in observables if not each.levels]
+        self.leveled = [each.name for each in observables if each.levels]
+        self.position = {
+            name: index
+            for names in (self.numeric, self.leveled)
+            for index, name in enumerate(names)
+        }
+        most_levels = max((len(each.levels) for each in observables), default=0)
+        self.code_type = np.int16 if most_levels < 2**15 else np.int32
+        self.counts = [each.name for each in observables if each.kind == "count"]
+        self.count_positions = self.select(self.counts)
+
+    def select(self, names: Iterable[str]) -> Selection:
+        return selection(self.position[name] for name in names)
+
+    def batch(self, values: Mapping[str, ArrayLike], size: int = 1) -> "Batch":
+        """A batch of encoded values. Whatever is not among them is missing."""
+        numbers = np.full((len(self.numeric), size), np.nan)
+        batch = Batch(self, numbers, np.full((len(self.leveled), size), MISSING, self.code_type))
+        for name, value in values.items():
+            batch[name][:] = value
+        return batch
+
+
+@dataclass
+class Batch:
+    """Some rows of observations, with a level given by its index. The arrays are only read."""
+
+    schema: Schema
+    numbers: Array
+    """(numeric inputs and features, rows)"""
+    codes: Array
+    """(leveled inputs and features, rows), integers"""
+    faults: list[Fault] = field(default_factory=list)
+    """A row with a fault is evaluated like the others, and then its results are thrown away."""
+
+    @property
+    def size(self) -> int:
+        return int(self.numbers.shape[1])
+
+    def __getitem__(self, name: str) -> Array:
+        matrix = self.codes if self.schema.model.observables[name].levels else self.numbers
+        row: Array = matrix[self.schema.position[name]]
+        return row
+
+    def missing(self, name: str) -> Mask:
+        values = self[name]
+        return np.isnan(values) if values.dtype.kind == "f" else values == MISSING
+
+    def unobserved(self) -> tuple[str, ...]:
+        """The features that its first row lacks."""
+        if (
+            not math.isnan(sum(self.numbers[:, 0].tolist()))
+            and MISSING not in self.codes[:, 0].tolist()
+        ):
+            return ()
+        return tuple(name for name in self.schema.model.features if self.missing(name)[0])
+
+    def take(self, rows: Selection) -> "Batch":
+        return Batch(self.schema, self.numbers[:, rows], self.codes[:, rows])
+
+    def context(self) -> Context:
+        """The values that formulas can use."""
+        values = {}
+        for name in self.schema.model.required:
+            given = self[name]
+            values[name] = given if given.dtype.kind == "f" else np.maximum(given, 0)
+        return Context(values, self.faults)
+
+    def refuse(self, rows: Mask, describe: Callable[[int], str]) -> None:
+        if rows.any():
+            self.faults.append(Fault(rows, describe))
+
+    def show(self, names: Iterable[str], row: int) -> str:
+        """`length = 70 and habitat = river`"""
+        observables = self.schema.model.observables
+        values = ((observables[name], self[name][row]) for name in names)
+        return listed(
+            f"{each.name} = {each.show(value)}"
+            for each, value in values
+            if (value != MISSING if each.levels else not np.isnan(value))
+        )
+
+    def check(self) -> None:
+        """Notes what is required and missing, out of its range, or not the count it should be."""
+        schema = self.schema
+        for name in schema.model.required:
+            each = schema.model.observables[name]
+            why = "every input is needed" if isinstance(each, Input) else "the losses depend on it"
+            self.refuse(self.missing(name), partial(_lacks, name, why))
+            if not each.levels:
+                self.refuse_infinite(name)
+            if isinstance(each, Input) and each.range:
+                low, high = each.range
+                outside = f"outside its range [{low:.15g}, {high:.15g}]"
+                self._refuse_values(name, (self[name] < low) | (self[name] > high), outside)
+        if schema.counts:
+            counts = self.numbers[schema.count_positions]
+            fractional = np.floor(counts) < counts
+            for index in np.flatnonzero(fractional.any(axis=1)):
+                self._refuse_values(schema.counts[index], fractional[index], "not a whole number")
+
+    def refuse_infinite(self, name: str) -> None:
+        self._refuse_values(name, np.isinf(self[name]), "not a finite number")
+
+    def _refuse_values(self, name: str, rows: Mask, why: str) -> None:
+        self.refuse(rows, lambda row: f"{self.show([name], row)} is {why}")
+
+    def faulty_rows(self) -> Mask:
+        faulty = np.zeros(self.size, dtype=bool)
+        for fault in self.faults:
+            faulty |= fault.rows
+        return faulty
+
+    def reason(self, row: int) -> str:
+        """Why a faulty row cannot be decided."""
+        fault = next(fault for fault in self.faults if at_row(fault.rows, row))
+        reason = fault.describe(row)
+        if fault.variables:
+            reason = f"with {self.show(sorted(fault.variables), row)}, {reason}"
+        if fault.span:
+            reason += f" ({self.schema.model.source.place(fault.span)})"
+        return reason
+
+
+def _lacks(name: str, why: str, _row: int) -> str:
+    return f"{name} has no value, and {why}"

@@ -1,0 +1,59 @@
+"""From a posterior to risks, and from risks to the action."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayesdsl.arrays import Array
+
+TIE = 1e-9
+"""Risks this close, relative to the size of the losses they average, are equal."""
+
+
+class LossTable:
+    """Losses of (actions, states, rows), ready to be weighed by posteriors."""
+
+    def __init__(self, losses: Array) -> None:
+        self.losses = losses
+        self.forbidden = losses == np.inf
+        self.forbids = bool(self.forbidden.any())
+        self.finite = np.where(self.forbidden, 0.0, losses)
+        self._has_gains = bool((losses < 0).any())
+
+    @cached_property
+    def _precedence(self) -> Array:
+        count = len(self.losses)
+        return np.arange(count, 0, -1, dtype=np.min_scalar_type(count))[:, None]
+
+    def risks(self, posterior: Array, log_odds: Array, out: Array | None = None) -> Array:
+        """(actions, rows). `log_odds` tells an impossible state from one that underflowed."""
+        risks = _weighed(self.finite, posterior, out)
+        if self.forbids:
+            possible = (log_odds > -np.inf).astype(float)
+            risks[_weighed(self.forbidden.astype(float), possible) > 0] = np.inf
+        return risks
+
+    def choose(self, risks: Array, posterior: Array) -> Array:
+        """The index of the first action that ties with the least risk."""
+        least = risks.min(axis=0)
+        if self._has_gains:
+            scales = _weighed(np.abs(self.finite), posterior)
+            scale_of_least = (scales * (risks == least)).max(axis=0)
+            ties = risks <= least + TIE * np.maximum(scales, scale_of_least)
+        else:  # Each risk is its own scale.
+            ties = risks <= least * (1 / (1 - TIE))
+        if len(least) == 1:
+            return np.asarray(ties.argmax(axis=0))
+        # Across the long axis this is many times faster than argmax.
+        return np.asarray(len(risks) - (ties * self._precedence).max(axis=0))
+
+
+def _weighed(table: Array, weights: Array, out: Array | None = None) -> Array:
+    if table.shape[-1] == 1:
+        return np.matmul(table[..., 0], weights, out=out)
+    return np.asarray(np.einsum("asn,sn->an", table, weights, out=out))
+
+
+def map_error(posterior: Array) -> Array:
+    """The sum of all but the greatest along the first axis; 1 - max would lose a small one."""
+    return np.asarray(np.sort(posterior, axis=0)[:-1].sum(axis=0) + 0 * posterior[0])

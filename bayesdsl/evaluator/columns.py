@@ -1,0 +1,257 @@
+"""Users' arrays and data frames, read a batch at a time. Neither pandas nor polars is imported."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.diagnostics import ObservationError, closest, counted, listed, quoted
+from bayesdsl.evaluator.batch import MISSING, Batch, Schema, selection
+from bayesdsl.evaluator.encoding import Levels, known_name, read_number
+from bayesdsl.model import Model
+from bayesdsl.syntax.scanner import normal_text
+
+
+def loosely(header: str) -> str:
+    """A column's name without regard to case or spacing."""
+    return "".join(normal_text(header).casefold().replace("_", " ").split())
+
+
+def match_columns(
+    model: Model, headers: Sequence[str], absent: Iterable[str] = (), option: str = "absent=[{!r}]"
+) -> dict[str, int]:
+    """Which column holds each input and feature. Those named `absent` need not have one.
+
+    `option` is how the caller's users would name a feature as absent.
+    """
+    allowed = {
+        known_name(model, name) for name in ([absent] if isinstance(absent, str) else absent)
+    }
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    for index, header in enumerate(headers):
+        exact.setdefault(normal_text(header), []).append(index)
+        loose.setdefault(loosely(header), []).append(index)
+    spellings = {name: [each.column or name, name] for name, each in model.observables.items()}
+    claimed = {index for wanted, _ in spellings.values() for index in exact.get(wanted, ())}
+    found: dict[int, str] = {}
+    lacking = []
+    for name, (wanted, plain) in spellings.items():
+        inexact = (exact.get(plain), loose.get(loosely(wanted)), loose.get(loosely(plain)))
+        free = ([index for index in group or () if index not in claimed] for group in inexact)
+        matches = exact.get(wanted) or next(filter(None, free), [])
+        if len(matches) > 1:
+            rivals = listed(f"{quoted(headers[index])} (column {index + 1})" for index in matches)
+            raise ObservationError(f"{name} could be read from {rivals}; rename all but one")
+        if matches and (other := found.setdefault(matches[0], name)) != name:
+            column = quoted(headers[matches[0]])
+            raise ObservationError(f"the column {column} could be {other} or {name}; rename it")
+        if not matches and (name not in allowed or name in model.required):
+            lacking.append(name)
+    if lacking:
+        unused = [header for index, header in enumerate(headers) if index not in found]
+        raise ObservationError(_no_column(model, lacking, unused, option))
+    return {name: index for index, name in found.items()}
+
+
+def _no_column(model: Model, lacking: list[str], unused: list[str], option: str) -> str:
+    wanted = [model.observables[name].column or name for name in lacking]
+    message = f"the table has no column {listed(map(quoted, wanted), 'or')}"
+    if match := closest(wanted[0], unused):
+        message += f" (is it {quoted(match)}?)"
+    elif unused:
+        message += f" (it has {listed(map(quoted, unused))})"
+    if required := [name for name in lacking if name in model.required]:
+        return f"{message}; every row must give {listed(required)}"
+    return f"{message}; to decide without it, add {option.format(lacking[0])}"
+
+
+class Columns:
+    """A table with its columns matched to a schema."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        levels: Mapping[str, Levels],
+        table: Any,
+        headers: Sequence[str] | None,
+        absent: Iterable[str],
+    ) -> None:
+        self.schema, self.levels = schema, levels
+        headers, column_at, self.size, matrix = _open(table, headers)
+        found = match_columns(schema.model, headers, absent)
+        self._columns = {name: _sliceable(name, column_at(index)) for name, index in found.items()}
+        for name, column in self._columns.items():
+            if len(column) != self.size:
+                has = f"{name} has {counted(len(column), 'row')}"
+                raise ObservationError(f"{has}, but the table has {self.size:,}")
+
+        def whole(names: list[str]) -> slice | Indices | None:
+            usable = matrix is not None and matrix.dtype.kind in "fiu"
+            if usable and names and all(name in found for name in names):
+                return selection(found[name] for name in names)
+            return None
+
+        # Where a 2-D array holds a whole side of the batch, it is read in one step.
+        self._matrix = np.empty((0, 0)) if matrix is None else matrix
+        self._numeric, self._leveled = whole(schema.numeric), None
+        if all(each.first_integer is not None for each in levels.values()):
+            self._leveled = whole(schema.leveled)
+            self._runs = _runs([levels[name] for name in schema.leveled])
+
+    def batch(self, rows: slice) -> Batch:
+        schema, size = self.schema, rows.stop - rows.start
+        codes = np.empty((len(schema.leveled), size), schema.code_type)
+        if self._numeric is None:
+            batch = Batch(schema, np.empty((len(schema.numeric), size)), codes)
+            for index, name in enumerate(schema.numeric):
+                batch.numbers[index] = self._numbers(name, rows, batch)
+        else:
+            batch = Batch(
+                schema, self._matrix[rows, self._numeric].T.astype(float, copy=False), codes
+            )
+        if self._leveled is None or not _count_from(
+            self._matrix[rows, self._leveled].T, *self._runs, codes
+        ):
+            for index, name in enumerate(schema.leveled):
+                self._fill_codes(name, rows, batch, codes[index : index + 1])
+        return batch
+
+    def _numbers(self, name: str, rows: slice, batch: Batch) -> Array | float:
+        if name not in self._columns:
+            return np.nan
+        values = self._columns[name][rows]
+        if _is_numeric(values):
+            return np.asarray(values)
+        return _by_distinct_value(values, lambda value: read_number(name, value), np.nan, batch)
+
+    def _fill_codes(self, name: str, rows: slice, batch: Batch, out: Array) -> None:
+        levels = self.levels[name]
+        if name not in self._columns:
+            out[:] = MISSING
+            return
+        values = self._columns[name][rows]
+        is_run = _is_numeric(values) and levels.first_integer is not None
+        if not (is_run and _count_from(values[None], *_runs([levels]), out)):
+            out[:] = _by_distinct_value(values, levels.read, MISSING, batch)
+
+
+def _open(
+    table: Any, headers: Sequence[str] | None
+) -> tuple[list[str], Callable[[int], Any], int, Array | None]:
+    """Its headers, a way to get a column, its length, and the table itself if it is an array."""
+    if isinstance(table, Mapping) or hasattr(table, "iloc") or hasattr(table, "to_series"):
+        if headers is not None:
+            raise ObservationError("columns= is for a 2-D array; this table names its own columns")
+        if isinstance(table, Mapping):
+            columns = list(table.values())
+            sizes = [len(each) for each in columns if _has_rows(each)]
+            return [str(key) for key in table], columns.__getitem__, max(sizes, default=0), None
+        if len(table.shape) == 2:
+            column_at = (lambda i: table.iloc[:, i]) if hasattr(table, "iloc") else table.to_series
+            return [str(header) for header in table.columns], column_at, len(table), None
+    if isinstance(table, np.ndarray) and table.dtype.names and table.ndim == 1:
+        return _open({name: table[name] for name in table.dtype.names}, headers)
+    matrix = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
+    if headers is None or matrix.ndim != 2:
+        raise ObservationError(
+            "a table is a dict of columns, a pandas or polars frame, or a 2-D array with columns=[...]"
+        )
+    if len(headers) != matrix.shape[1]:
+        has = counted(matrix.shape[1], "column")
+        raise ObservationError(f"the array has {has}, but columns= names {len(headers)}")
+    if np.ma.isMaskedArray(matrix):
+        return list(map(str, headers)), lambda i: matrix[:, i], len(matrix), None
+    plain = np.asarray(matrix)
+    return list(map(str, headers)), lambda i: plain[:, i], len(plain), plain
+
+
+def _has_rows(column: Any) -> bool:
+    is_single = isinstance(column, str | bytes) or getattr(column, "shape", None) == ()
+    return hasattr(column, "__len__") and not is_single
+
+
+def _sliceable(name: str, column: Any) -> Any:
+    """A 1-D numpy array, or text as pandas or polars holds it."""
+    if not _has_rows(column):
+        raise ObservationError(f"{name} must be a column of values, but is {quoted(column)}")
+    if hasattr(column, "iloc"):
+        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+    if hasattr(column, "replace_strict"):
+        return column.to_numpy() if column.dtype.is_float() or _are_integers(column) else column
+    if np.ma.isMaskedArray(column):
+        column = column.tolist()
+    array = column if isinstance(column, np.ndarray) else np.array(list(column), dtype=object)
+    if array.ndim != 1:
+        raise ObservationError(f"the column {name} must have one dimension, not {array.ndim}")
+    return array
+
+
+def _are_integers(series: Any) -> bool:
+    """Whether a polars column stays exact as an array; with nulls it would become floats."""
+    return bool(series.dtype.is_integer() and not series.null_count())
+
+
+def _is_numeric(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "fiub"
+
+
+def _runs(levels: list[Levels]) -> tuple[Array, Array]:
+    firsts = np.array([each.first_integer or 0 for each in levels], np.int16)
+    return firsts[:, None], np.array([len(each.exact) for each in levels])
+
+
+def _count_from(values: Array, firsts: Array, counts: Array, out: Array) -> bool:
+    """Writes the codes of levels that are consecutive integers; False if any value is not one."""
+    np.copyto(out, values, casting="unsafe")
+    missing = np.isnan(values) if values.dtype.kind == "f" else None
+    if missing is None:
+        is_exact = values.min() >= -(2**14) and values.max() < 2**14
+    else:
+        is_exact = ((out == values) | missing).all()
+        np.copyto(out, firsts, where=missing)
+    out -= firsts
+    if not is_exact or (out.view(f"u{out.itemsize}").max(axis=1) >= counts).any():
+        return False
+    if missing is not None:
+        out[missing] = MISSING
+    return True
+
+
+def _by_distinct_value(
+    values: Any, read: Callable[[Any], float], missing: float, batch: Batch
+) -> Array:
+    """Reads each distinct value once, and notes the rows of those that cannot be read."""
+    distinct, which = _factorize(values)
+    encoded, reasons = np.full(len(distinct) + 1, missing), {}
+    for index, value in enumerate(distinct):
+        try:
+            encoded[index] = read(value)
+        except ObservationError as error:
+            reasons[index] = error.reason
+    if reasons:
+        batch.refuse(np.isin(which, list(reasons)), lambda row: reasons[which[row]])
+    return np.asarray(encoded[which])
+
+
+def _factorize(values: Any) -> tuple[Sequence[Any], Array]:
+    """The distinct values, and each row's index among them; -1 may stand for a missing one."""
+    if hasattr(values, "factorize"):
+        which, distinct = values.factorize()
+        return list(distinct), which
+    if hasattr(values, "replace_strict") and not values.dtype.is_nested():
+        distinct = values.drop_nulls().unique()
+        if distinct.is_empty():
+            return [], np.full(len(values), -1)
+        which = values.replace_strict(distinct, range(len(distinct)), default=-1)
+        return distinct.to_list(), which.fill_null(-1).to_numpy()
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiubmM":
+        distinct, which = np.unique(values, return_inverse=True)
+        return list(distinct), which
+    items = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    try:
+        index = {value: number for number, value in enumerate(dict.fromkeys(items))}
+    except TypeError:  # Something in a cell, such as a list, that reading will refuse.
+        return items, np.arange(len(items))
+    return list(index), np.fromiter(map(index.__getitem__, items), np.intp, len(items))

@@ -1,0 +1,78 @@
+"""Chooses for each block the fastest kernel that is accurate for its numbers."""
+
+from collections.abc import Sequence
+
+from bayesdsl.arrays import Array
+from bayesdsl.distributions.base import Family
+from bayesdsl.distributions.joint import JointNormal
+from bayesdsl.distributions.loglinear import LOG_LINEAR
+from bayesdsl.evaluator.batch import Schema
+from bayesdsl.evaluator.kernels import (
+    JointNormalKernel,
+    Kernel,
+    LogLinearKernel,
+    LookupKernel,
+    StackedKernel,
+)
+from bayesdsl.evaluator.network import Network
+from bayesdsl.expressions.nodes import Context
+from bayesdsl.model.parts import LawBlock
+
+_Laws = dict[str, list[Family]]
+"""By feature, and then by state."""
+
+
+def compile_kernels(schema: Schema, networks: Sequence[Network]) -> list[Kernel]:
+    kernels: list[Kernel] = []
+    tables: dict[str, Array] = {}
+    families: _Laws = {}
+    nothing = Context({})
+    for network in networks:
+        block, name = network.blocks[0], network.names[0]
+        if len(network.blocks) > 1 or block.parents or block.variables:
+            kernels.append(network)
+        elif schema.model.features[name].levels and len(block.names) == 1:
+            tables[name] = block.log_table(nothing)[..., 0]
+        elif isinstance(block, LawBlock):
+            laws = [block.laws[index].bind(nothing) for index in block.layout]
+            single = [law for law in laws if isinstance(law, Family)]
+            joint = [law for law in laws if isinstance(law, JointNormal)]
+            if len(single) == len(laws):
+                families[name] = single
+            elif len(joint) == len(laws):
+                kernel = JointNormalKernel(schema.select(block.names), joint)
+                kernels.append(kernel if kernel.is_accurate else network)
+            else:
+                kernels.append(network)
+        else:
+            kernels.append(network)
+    if tables:
+        kernels.append(LookupKernel(schema, tables))
+    kernels += _take_log_linear(schema, families)
+    return [*kernels, *_stack_by_family(schema, families)]
+
+
+def _take_log_linear(schema: Schema, families: _Laws) -> list[Kernel]:
+    """Kernels for the features that suit a matrix product, which are removed from `families`."""
+    groups: dict[type[Family], list[str]] = {}
+    for name, laws in families.items():
+        if type(laws[0]) in LOG_LINEAR and len({type(law) for law in laws}) == 1:
+            groups.setdefault(type(laws[0]), []).append(name)
+    kernels: list[Kernel] = []
+    for names in groups.values():
+        trial = LogLinearKernel(schema.select(names), [families[name] for name in names])
+        if suited := [name for name, ok in zip(names, trial.is_accurate, strict=True) if ok]:
+            kernels.append(LogLinearKernel(schema.select(suited), [*map(families.pop, suited)]))
+    return kernels
+
+
+def _stack_by_family(schema: Schema, families: _Laws) -> list[Kernel]:
+    groups: dict[tuple[type[Family], tuple[int, ...]], _Laws] = {}
+    for name, laws in families.items():
+        for family in dict.fromkeys(map(type, laws)):
+            states = tuple(state for state, law in enumerate(laws) if type(law) is family)
+            groups.setdefault((family, states), {})[name] = [laws[state] for state in states]
+    return [
+        StackedKernel(schema.select(group), states, list(group.values()))
+        for (_, states), group in groups.items()
+    ]

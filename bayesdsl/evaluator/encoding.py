@@ -1,0 +1,132 @@
+"""Single values as users give them, turned into numbers and the codes of levels."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bayesdsl.diagnostics import ObservationError, quoted, suggestion
+from bayesdsl.evaluator.batch import MISSING
+from bayesdsl.model import Model
+from bayesdsl.model.parts import BINARY_WORDS, Observable
+from bayesdsl.syntax.scanner import normal_text
+
+K = TypeVar("K")
+
+Observation = Mapping[str, Any]
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, a masked entry, or one of pandas's own marks."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType")
+
+
+def read_number(name: str, value: Any) -> float:
+    """NaN if it is missing."""
+    if type(value) is float:
+        return value
+    if is_missing(value):
+        return math.nan
+    try:
+        if isinstance(value, str):
+            text = value.strip().replace("−", "-")
+            number = float(f"{text[:-1].rstrip()}e-2" if text.endswith("%") else text)
+            if not math.isnan(number):
+                return number
+        elif isinstance(value, numbers.Real | Decimal | np.bool_ | np.ndarray):
+            if not getattr(value, "ndim", 0) and not isinstance(value, np.timedelta64):
+                return float(value)
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise ObservationError(f"{name} must be a number, but is {quoted(value)}")
+
+
+class Levels:
+    """Finds a level exactly, else ignoring case and outer spaces, else by its numeric value."""
+
+    def __init__(self, observable: Observable) -> None:
+        self.observable = observable
+        self.exact = {level: code for code, level in enumerate(observable.levels)}
+
+    @cached_property
+    def _folded(self) -> dict[str, int]:
+        if self.observable.kind == "binary":
+            return {word: self.exact[level] for word, level in BINARY_WORDS.items()}
+        return _unambiguous(_fold(level) for level in self.observable.levels)
+
+    @cached_property
+    def _by_value(self) -> dict[Decimal | None, int]:
+        by_value = _unambiguous(_value_of(level) for level in self.observable.levels)
+        by_value.pop(None, None)
+        return by_value
+
+    @cached_property
+    def first_integer(self) -> int | None:
+        """The first level's value, if each of the others is one more than the last."""
+        first = _value_of(self.observable.levels[0])
+        if first is None or not -(2**14) < first < 2**14 or first != int(first):
+            return None
+        run = (self._by_value.get(first + code) == code for code in self.exact.values())
+        return int(first) if all(run) else None
+
+    def find(self, text: str) -> int | None:
+        for code in (self.exact.get(normal_text(text)), self._folded.get(_fold(text))):
+            if code is not None:
+                return code
+        return self._by_value.get(_value_of(text))
+
+    def read(self, value: Any) -> int:
+        """The code of a level, or MISSING."""
+        if type(value) is str and value in self.exact:
+            return self.exact[value]
+        if is_missing(value):
+            return MISSING
+        spellings = [str(value)]
+        if isinstance(value, bool | np.bool_):
+            spellings += ("1", "yes") if value else ("0", "no")
+        for spelling in spellings:
+            if (code := self.find(spelling)) is not None:
+                return code
+        hint = suggestion(str(value), self.observable.levels, "levels")
+        if self.observable.kind == "binary":
+            hint = "it takes 0 or 1, false or true, no or yes"
+        raise ObservationError(f"{self.observable.name} has no level {quoted(value)}; {hint}")
+
+
+def _fold(text: str) -> str:
+    return normal_text(text).strip().casefold()
+
+
+def _value_of(text: str) -> Decimal | None:
+    # As floats, two long identifiers could pass for the same number.
+    try:
+        value = Decimal(text.replace("−", "-"))
+    except InvalidOperation:
+        return None
+    return value if value.is_finite() and "_" not in text else None
+
+
+def _unambiguous(keys: Iterable[K]) -> dict[K, int]:
+    codes: dict[K, list[int]] = {}
+    for code, key in enumerate(keys):
+        codes.setdefault(key, []).append(code)
+    return {key: found[0] for key, found in codes.items() if len(found) == 1}
+
+
+def known_name(model: Model, given: object) -> str:
+    """The input or feature that a user means. Raises ObservationError."""
+    name = normal_text(str(given))
+    if name in model.observables:
+        return name
+    if name in model.params:
+        raise ObservationError(
+            f"{name} is a param: set it, rather than giving it as an observation"
+        )
+    hint = suggestion(name, model.observables, "features and inputs")
+    raise ObservationError(f"unknown feature {quoted(name)}; {hint}")

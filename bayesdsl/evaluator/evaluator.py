@@ -1,0 +1,201 @@
+"""The evaluator: compiled once, then given observations."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesdsl.arrays import Array, quietly
+from bayesdsl.diagnostics import BayesError, ObservationError, listed
+from bayesdsl.evaluator.batch import MISSING, Batch, Schema
+from bayesdsl.evaluator.choice import LossTable
+from bayesdsl.evaluator.columns import Columns
+from bayesdsl.evaluator.compiler import compile_kernels
+from bayesdsl.evaluator.encoding import Levels, Observation, known_name, read_number
+from bayesdsl.evaluator.network import networks
+from bayesdsl.evaluator.outliers import FAR, Outliers
+from bayesdsl.evaluator.parallel import available_cores, run_blocks
+from bayesdsl.evaluator.results import NO_ACTION, Decision, Decisions, Weighing
+from bayesdsl.expressions.nodes import Context
+from bayesdsl.model import Model
+
+_VALUES_PER_BLOCK = 1 << 18
+
+
+class Evaluator:
+    """A model compiled to numpy. It never changes, so threads can share one.
+
+    `threads` is how many work on one table; by default, one for each core.
+    """
+
+    @quietly
+    def __init__(self, model: Model, threads: int | None = None) -> None:
+        if not isinstance(model, Model):
+            raise TypeError("an Evaluator takes a model, as load() or loads() gives")
+        if threads is not None and threads < 1:
+            raise BayesError(f"threads must be at least 1, not {threads}")
+        self.model, self.threads = model, threads
+        self.states, self.actions = model.states, model.actions
+        self.schema = Schema(model)
+        self.levels = {name: Levels(model.observables[name]) for name in self.schema.leveled}
+        self.networks = networks(model)
+        self._kernels = compile_kernels(self.schema, self.networks)
+        prior, losses, nothing = model.prior, model.losses, Context({})
+        self._log_prior = None if prior.variables else np.log(prior.evaluate(nothing))
+        self._losses = None if losses.variables else LossTable(losses.evaluate(nothing))
+        width = len(model.observables) + 2 * len(model.states) + len(model.actions)
+        width += model.losses.layout.size if losses.variables else 0
+        self.block_size = min(max(_VALUES_PER_BLOCK // width, 64), 1 << 15)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Evaluator, (self.model, self.threads)
+
+    def __repr__(self) -> str:
+        return f"Evaluator({self.model!r})"
+
+    def decide(self, observation: Observation | None = None) -> Decision:
+        """The best action for one observation. A feature that is left out is integrated out.
+
+        Raises ObservationError.
+        """
+        batch = self.encode({} if observation is None else observation)
+        weighing = self.weigh(batch)
+        if batch.faults:
+            raise ObservationError(batch.reason(0))
+        states = self.states
+        posterior = weighing.posterior.ravel().tolist()
+        return Decision(
+            action=self.actions[weighing.action[0]],
+            posterior=dict(zip(states, posterior, strict=True)),
+            risk=dict(zip(self.actions, weighing.risk.ravel().tolist(), strict=True)),
+            log_likelihood=dict(zip(states, weighing.log_likelihood.ravel().tolist(), strict=True)),
+            log_evidence=weighing.peak.item() + math.log(weighing.total.item()),
+            map_error=sum(sorted(posterior)[:-1]),
+            prior=dict(zip(states, np.exp(weighing.log_prior.ravel()).tolist(), strict=True)),
+            unobserved=batch.unobserved(),
+        )
+
+    def decide_many(
+        self,
+        table: Any,
+        columns: Sequence[str] | None = None,
+        absent: Iterable[str] = (),
+        keep_going: bool = False,
+    ) -> Decisions:
+        """The best action for each row of a dict of columns, a data frame or a 2-D array.
+
+        `columns` names an array's columns, and `absent` the features that need not have one.
+        A bad row raises ObservationError or, with `keep_going`, is listed in `problems`.
+        """
+        source = self.columns(table, columns, absent)
+        return self.decide_batches(source.batch, source.size, keep_going)
+
+    def columns(
+        self, table: Any, headers: Sequence[str] | None = None, absent: Iterable[str] = ()
+    ) -> Columns:
+        return Columns(self.schema, self.levels, table, headers, absent)
+
+    def decide_batches(
+        self, batch_of: Callable[[slice], Batch], size: int, keep_going: bool = False
+    ) -> Decisions:
+        """As `decide_many`, for `size` rows that `batch_of` encodes on demand, on any thread."""
+        posterior, risk = np.empty((len(self.states), size)), np.empty((len(self.actions), size))
+        action = np.empty(size, np.intp)
+        problems: dict[int, str] = {}
+
+        @quietly
+        def work(rows: slice) -> None:
+            batch = batch_of(rows)
+            action[rows] = self.weigh(batch, out=(posterior[:, rows], risk[:, rows])).action
+            for row in np.flatnonzero(batch.faulty_rows()).tolist() if batch.faults else ():
+                if not keep_going:
+                    raise ObservationError(batch.reason(row), rows.start + row)
+                problems[rows.start + row] = batch.reason(row)
+
+        run_blocks(work, size, self.block_size, self.threads or available_cores())
+        in_order = dict(sorted(problems.items()))
+        return Decisions(self.states, self.actions, action, posterior.T, risk.T, in_order)
+
+    def encode(self, observation: Observation) -> Batch:
+        """One observation as a batch. Raises ObservationError for an unknown name or level."""
+        schema, levels = self.schema, self.levels
+        numbers, codes = [math.nan] * len(schema.numeric), [MISSING] * len(schema.leveled)
+        for name, value in observation.items():
+            if name not in schema.position:
+                name = known_name(self.model, name)
+            if name in levels:
+                codes[schema.position[name]] = levels[name].read(value)
+            else:
+                numbers[schema.position[name]] = read_number(name, value)
+        return Batch(schema, np.array(numbers)[:, None], np.array(codes, schema.code_type)[:, None])
+
+    @quietly
+    def log_likelihood(self, batch: Batch) -> Array:
+        """(states, rows), where only the features' density is wanted. Nothing is required."""
+        total = self._fast_log_likelihood(batch, batch.context())
+        if len(rows := np.flatnonzero(~(total < np.inf).all(axis=0))):
+            flat = np.zeros((len(total), 1))
+            total[:, rows] = Outliers(self.networks, batch, rows, flat).log_likelihood
+        return total
+
+    def _fast_log_likelihood(self, batch: Batch, context: Context) -> Array:
+        total = np.zeros((len(self.states), batch.size))
+        for kernel in self._kernels:
+            kernel.add_to(total, batch, context)
+        return total
+
+    @quietly
+    def weigh(
+        self,
+        batch: Batch,
+        out: tuple[Array | None, Array | None] = (None, None),
+        insist_on_accuracy: bool = True,
+    ) -> Weighing:
+        """All the working for a batch. What is wrong with a row is noted on the batch.
+
+        `out` is where to write the posterior and the risks.
+        """
+        batch.check()
+        context = batch.context()
+        log_prior = self._log_prior
+        if log_prior is None:
+            log_prior = np.log(self.model.prior.evaluate(context))
+        log_likelihood = self._fast_log_likelihood(batch, context)
+        losses = self._losses or LossTable(self.model.losses.evaluate(context))
+
+        log_odds = log_likelihood + log_prior
+        peak = log_odds.max(axis=0)
+        log_odds -= peak
+        if not np.abs(peak).max() < FAR:
+            rows = np.flatnonzero(~(np.abs(peak) < FAR))
+            outliers = Outliers(self.networks, batch, rows, log_prior)
+            outliers.refuse(insist_on_accuracy)
+            log_likelihood[:, rows], log_odds[:, rows] = outliers.log_likelihood, outliers.log_odds
+            peak[rows] = outliers.peak
+        posterior = np.exp(log_odds, out=out[0])
+        total = posterior.sum(axis=0)
+        posterior /= total
+
+        risk = losses.risks(posterior, log_odds, out[1])
+        action = losses.choose(risk, posterior)
+        if losses.forbids:
+            batch.refuse((risk == np.inf).all(axis=0), self._all_forbidden(batch, log_odds))
+        if batch.faults:
+            faulty = batch.faulty_rows()
+            posterior[:, faulty] = risk[:, faulty] = np.nan
+            action = np.where(faulty, NO_ACTION, action.astype(np.intp))
+        return Weighing(
+            log_prior, log_likelihood, log_odds, peak, total, posterior, losses, risk, action
+        )
+
+    def _all_forbidden(self, batch: Batch, log_odds: Array) -> Callable[[int], str]:
+        def describe(row: int) -> str:
+            given = batch.show(self.model.observables, row) or "nothing observed"
+            possible = (self.states[s] for s in np.flatnonzero(log_odds[:, row] > -np.inf))
+            return (
+                f"with {given}, every action is forbidden: "
+                f"each has an infinite loss in a state that is still possible ({listed(possible)})"
+            )
+
+        return describe

@@ -1,0 +1,68 @@
+"""Runs blocks of rows on several threads. numpy lets go of the interpreter while it computes."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+_lock = threading.Lock()
+_users = 0
+_limit: Any = None
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would fight ours for the cores. The last caller out restores them."""
+    global _users, _limit
+    with _lock:
+        if not _users:
+            _limit = _thread_pools().limit(limits=1, user_api="blas")
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.restore_original_limits()
+
+
+def run_blocks(work: Callable[[slice], None], size: int, step: int, threads: int) -> None:
+    """Calls `work` on each block. Of the errors raised, the earliest block's is passed on."""
+    if size <= step:
+        if size:
+            work(slice(0, size))
+        return
+    starts = iter(range(0, size, step))
+    errors: dict[int, BaseException] = {}
+
+    def drain() -> None:
+        start = 0
+        try:
+            while not errors and (start := next(starts, size)) < size:
+                work(slice(start, min(start + step, size)))
+        except BaseException as error:
+            errors[start] = error
+
+    helpers = [threading.Thread(target=drain) for _ in range(min(threads - 1, size // step))]
+    with one_blas_thread():
+        for helper in helpers:
+            helper.start()
+        drain()
+        for helper in helpers:
+            helper.join()
+    if errors:
+        raise errors[min(errors)]
