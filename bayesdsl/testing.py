@@ -1,0 +1,134 @@
+"""Runs a spec's `test` blocks."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from bayesdsl import analysis
+from bayesdsl.diagnostics import BayesError
+from bayesdsl.evaluator import Decision, Evaluator
+from bayesdsl.model import Model
+from bayesdsl.model.parts import Expectation, SavedTest
+
+_WHOLE_RULE = ("bayes_risk", "bayes_error", "rate")
+
+
+@dataclass(frozen=True)
+class Check:
+    """One `expect` line, and what came of it."""
+
+    expected: str
+    """As written."""
+    actual: str
+    passed: bool
+    line: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one `test` block."""
+
+    name: str
+    line: int
+    given: dict[str, float | str]
+    checks: tuple[Check, ...]
+    action: str | None = None
+    """What was decided, if the test is of a single observation."""
+    error: str | None = None
+    """Why it could not be run."""
+
+    @property
+    def passed(self) -> bool:
+        return self.error is None and all(check.passed for check in self.checks)
+
+
+def run_tests(model: Model, seed: int = 0) -> list[Outcome]:
+    """An outcome for each test block. A test's own `set` wins over the model's params."""
+    evaluator = Evaluator(model)
+    return [_run(evaluator, index, seed) for index in range(len(model.tests))]
+
+
+def _run(evaluator: Evaluator, index: int, seed: int) -> Outcome:
+    model = evaluator.model
+    test = model.tests[index]
+    line = model.source.position(test.span.start)[0]
+    try:
+        if test.settings:
+            evaluator = Evaluator(model.with_params(test.settings))
+            test = evaluator.model.tests[index]
+        trial = _Trial(evaluator, test, seed)
+        kinds = {expectation.quantity for expectation in test.expectations}
+        action = None if kinds and kinds.issubset(_WHOLE_RULE) else trial.decision.action
+        checks = tuple(map(trial.check, test.expectations))
+    except BayesError as error:
+        return Outcome(test.name, line, dict(test.given), (), error=str(error))
+    return Outcome(test.name, line, dict(test.given), checks, action)
+
+
+@dataclass
+class _Trial:
+    evaluator: Evaluator
+    test: SavedTest
+    seed: int
+
+    @cached_property
+    def decision(self) -> Decision:
+        return self.evaluator.decide(self.test.given)
+
+    @cached_property
+    def rule(self) -> "analysis.Analysis":
+        return analysis.analyze(self.evaluator, self.test.given, self.seed)
+
+    def check(self, expectation: Expectation) -> Check:
+        source = self.evaluator.model.source
+        expected = " ".join(source.at(expectation.span).split())
+        line = source.position(expectation.span.start)[0]
+        if expectation.quantity == "action":
+            action = self.decision.action
+            return Check(expected, action, action == expectation.action, line)
+        value, doubt = self._measure(expectation)
+        ends = [_holds(expectation, end) for end in (value - doubt, value + doubt)]
+        actual = f"{value:.12g}"
+        if doubt > 1e-12 * abs(value):
+            actual += f" +- {doubt:.2g}"
+        if not all(ends) and (any(ends) or _holds(expectation, value)):
+            actual += ", which is too uncertain to tell"
+        return Check(expected, actual, all(ends), line)
+
+    def _measure(self, expectation: Expectation) -> tuple[float, float]:
+        """The quantity and its uncertainty."""
+        action, state = expectation.action or "", expectation.state or ""
+        match expectation.quantity:
+            case "posterior":
+                return self.decision.posterior[state], 0.0
+            case "risk":
+                return self.decision.risk[action], 0.0
+            case "utility":
+                return 0.0 - self.decision.risk[action], 0.0
+            case "rate":
+                if state not in self.rule.action_given_state:
+                    raise BayesError(
+                        f"there is no rate given {state}: it cannot produce what is given"
+                    )
+                figure = self.rule.action_given_state[state][action]
+            case "bayes_risk":
+                figure = self.rule.bayes_risk
+            case _:
+                figure = self.rule.bayes_error
+        return figure.value, 0.0 if figure.method == "exact" else figure.uncertainty
+
+
+def _holds(expectation: Expectation, value: float) -> bool:
+    bound = expectation.bound
+    match expectation.relation:
+        case "<":
+            return value < bound
+        case "<=":
+            return value <= bound
+        case ">":
+            return value > bound
+        case ">=":
+            return value >= bound
+    if math.isinf(bound) or math.isinf(value):
+        return value == bound
+    return abs(value - bound) <= expectation.tolerance + 2 * math.ulp(bound)
