@@ -31,7 +31,8 @@ class Distribution(ABC):
         return -np.inf, np.inf
 
     @abstractmethod
-    def log_density(self, x: Array) -> Array: ...
+    def log_density(self, x: Array) -> Array:
+        """For a discrete distribution, x must hold whole numbers."""
 
     @abstractmethod
     def log_tails(self, x: Array) -> Tails:
@@ -82,10 +83,10 @@ class Distribution(ABC):
             return floats(knots[above])
 
         def excess(x: Array, /, *targets: Any, **_: Any) -> Array:
-            return floats(np.exp(self.log_tails(x)[0]) - targets[0])
+            return floats(np.expm1(self.log_tails(x)[0] - targets[0]))
 
         brackets = knots[np.maximum(above - 1, 0)], knots[above]
-        found = find_root(excess, brackets, args=(p,), tolerances={"fatol": 1e-13})
+        found = find_root(excess, brackets, args=(np.log(p),), tolerances={"fatol": 1e-13})
         return np.where(np.isfinite(found.x), found.x, knots[above])
 
 

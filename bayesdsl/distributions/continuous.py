@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesdsl.arrays import Array, floats, log1mexp, special
+from bayesdsl.arrays import Array, Mask, floats, log1mexp, special
 from bayesdsl.distributions.base import (
     NON_NEGATIVE,
     POSITIVE,
@@ -48,6 +48,10 @@ def _log1p_square(z: Array) -> Array:
     result = np.log1p(z * z)
     overflowed = np.isinf(result)
     return np.where(overflowed, 2 * np.log(np.abs(z)), result) if overflowed.any() else result
+
+
+def _is_positive(x: Array) -> Mask:
+    return (x > 0) & (x < np.inf)
 
 
 def _off_a_pole(x: Array, shape: Array) -> Array:
@@ -194,8 +198,8 @@ class Triangular(Family):
         width = self.high - self.low
         left = (self.mode - self.low) / width
         rising = self.low + width * np.sqrt(p * left)
-        falling = self.high - width * np.sqrt((1 - p) * (1 - left))
-        return floats(np.where(p < left, rising, falling))
+        falling = self.mode + width * (p - left) / (1 + np.sqrt((1 - p) / (1 - left)))
+        return floats(np.where(p <= left, rising, falling.clip(max=self.high)))
 
     def landmarks(self, tails: Array) -> Array:
         return np.append(super().landmarks(tails), self.mode)
@@ -231,7 +235,7 @@ class Gamma(_HalfLine):
         log_x, log_scale = np.log(x), np.log(self.scale)
         term = log_poisson(self.shape, x / self.scale, log_x - log_scale)
         outside = np.where((x == 0) & (self.shape == 1), -log_scale, -np.inf)
-        return np.where(x > 0, term + np.log(self.shape) - log_x, outside)
+        return np.where(_is_positive(x), term + np.log(self.shape) - log_x, outside)
 
     def log_tails(self, x: Array) -> Tails:
         z = np.maximum(x, 0) / self.scale
@@ -284,7 +288,7 @@ class Weibull(_HalfLine):
         log_z = np.log(_off_a_pole(x, self.shape)) - np.log(self.scale)
         power = np.where(self.shape == 1, 0.0, (self.shape - 1) * log_z)
         value = np.log(self.shape / self.scale) + power - np.exp(self.shape * log_z)
-        return np.where(x >= 0, value, -np.inf)
+        return np.where((x >= 0) & (x < np.inf), value, -np.inf)
 
     def log_tails(self, x: Array) -> Tails:
         return _from_upper(-((np.maximum(x, 0) / self.scale) ** self.shape))
@@ -302,7 +306,8 @@ class Rayleigh(_HalfLine):
 
     def log_density(self, x: Array) -> Array:
         z = x / self.scale
-        return np.where(x > 0, np.log(x) - 2 * np.log(self.scale) - 0.5 * z * z, -np.inf)
+        value = np.log(x) - 2 * np.log(self.scale) - 0.5 * z * z
+        return np.where(_is_positive(x), value, -np.inf)
 
     def log_tails(self, x: Array) -> Tails:
         return _from_upper(-0.5 * (np.maximum(x, 0) / self.scale) ** 2)
@@ -322,7 +327,8 @@ class Rice(_HalfLine):
     def log_density(self, x: Array) -> Array:
         z = (x - self.nu) / self.scale
         bessel = np.log(special.i0e((x / self.scale) * (self.nu / self.scale)))
-        return np.where(x > 0, np.log(x) - 2 * np.log(self.scale) - 0.5 * z * z + bessel, -np.inf)
+        value = np.log(x) - 2 * np.log(self.scale) - 0.5 * z * z + bessel
+        return np.where(_is_positive(x), value, -np.inf)
 
     def log_tails(self, x: Array) -> Tails:
         # There is no closed form. The density falls off as a normal's does, so the smaller tail

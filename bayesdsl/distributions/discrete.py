@@ -18,6 +18,7 @@ from bayesdsl.distributions.base import (
 )
 from bayesdsl.distributions.saddlepoint import log_binomial, log_poisson
 
+_UNCOUNTABLE = 1e305  # where log(k!) overflows
 _P = Parameter("p", PROBABILITY, "the chance of a success")
 
 
@@ -85,7 +86,7 @@ class Poisson(Counting):
     parameters = (Parameter("rate", NON_NEGATIVE, "the mean count"),)
 
     def log_density(self, x: Array) -> Array:
-        return np.where(x >= 0, log_poisson(x, self.rate), -np.inf)
+        return np.where((x >= 0) & (x < _UNCOUNTABLE), log_poisson(x, self.rate), -np.inf)
 
     def log_tails(self, x: Array) -> Tails:
         k = np.floor(x).clip(max=1e300)
@@ -120,7 +121,7 @@ class NegativeBinomial(Counting):
 
     def log_density(self, x: Array) -> Array:
         value = log_binomial(self.size, x, *self._chances) - np.log1p(x / self.size)
-        return np.where(x >= 0, value, -np.inf)
+        return np.where((x >= 0) & (x < _UNCOUNTABLE), value, -np.inf)
 
     def log_tails(self, x: Array) -> Tails:
         k = np.floor(x)

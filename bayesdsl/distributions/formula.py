@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdsl.arrays import EPSILON, Array, Indices, floats, log1mexp, logsumexp
-from bayesdsl.distributions.base import Distribution, Tails, gauss_legendre, log_integral
+from bayesdsl.distributions.base import Distribution, Tails, between, gauss_legendre, log_integral
 
 _NODES = 10
 _FAR = 2.0**330
@@ -51,13 +51,12 @@ class Formula(Distribution):
         self._ends = self._end(low, high), self._end(high, low)
         mesh = self._around_peaks(self._mesh(anchors))
         self._edges, panels = self._refined(mesh)
+        self._panels = panels
         masses = np.concatenate([[self._ends[0].log_mass], panels, [self._ends[1].log_mass]])
         self._log_total = logsumexp(masses)
         size, where = self._worst_negative
-        if (
-            size
-            > np.median(self._log(self._edges[[np.argmax(panels), np.argmax(panels) + 1]])) - 27
-        ):
+        typical = np.mean(self._log(self._edges[np.argmax(panels) + np.arange(2)]))
+        if size > typical - 27:  # any less may be rounding
             raise NotADensity(f"is negative at {where:.6g}")
         if self._log_total == -np.inf:
             raise NotADensity("is 0 wherever it was tried")
@@ -82,10 +81,9 @@ class Formula(Distribution):
     def log_tails(self, x: Array) -> Tails:
         x, edges = np.clip(x, self._low, self._high), self._edges
         inner = np.clip(x, edges[0], edges[-1])
-        panel = np.searchsorted(edges, inner, side="right").clip(1, len(edges) - 1) - 1
+        panel = self._panel_of(inner)
         below, above = (
-            np.logaddexp(rest, np.where(a < b, log_integral(self._log, a, b, _NODES), -np.inf))
-            - self._log_total
+            np.logaddexp(rest, self._within_panel(a, b)) - self._log_total
             for rest, a, b in (
                 (self._below[panel], edges[panel], inner),
                 (self._above[panel + 1], inner, edges[panel + 1]),
@@ -96,6 +94,30 @@ class Formula(Distribution):
             np.select([x < edges[0], x > edges[-1]], [first, log1mexp(last)], below),
             np.select([x < edges[0], x > edges[-1]], [log1mexp(first), last], above),
         )
+
+    def log_mass(self, low: Array, high: Array) -> Array:
+        low, high = np.broadcast_arrays(low, high)
+        mass, share = map(np.array, between(self.log_tails(low), self.log_tails(high)))
+        edges = self._edges
+        # Over a sliver the two tails agree in most digits, so its panels are added up instead.
+        sliver = (share < -9) & (low < high) & (low >= edges[0]) & (high <= edges[-1])
+        if sliver.any():
+            low, high = low[sliver], high[sliver]
+            first, last = self._panel_of(low), self._panel_of(high)
+            cut = np.minimum(edges[first + 1], high)
+            parts = (
+                self._within_panel(low, cut),
+                self._within_panel(np.maximum(edges[last], cut), high),
+                [np.logaddexp.reduce(self._panels[i + 1 : j]) for i, j in np.c_[first, last]],
+            )
+            mass[sliver] = logsumexp(np.array(parts)) - self._log_total
+        return mass
+
+    def _panel_of(self, x: Array) -> Indices:
+        return np.searchsorted(self._edges, x, side="right").clip(1, len(self._edges) - 1) - 1
+
+    def _within_panel(self, low: Array, high: Array) -> Array:
+        return np.where(low < high, log_integral(self._log, low, high, _NODES), -np.inf)
 
     def landmarks(self, tails: Array) -> Array:
         matter = np.minimum(self._below, self._above) - self._log_total > np.log(tails.min())

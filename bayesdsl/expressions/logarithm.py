@@ -3,15 +3,20 @@
 import numpy as np
 
 from bayesdsl.arrays import Array, log1mexp, special
-from bayesdsl.expressions.nodes import Compound, Context, Expr
+from bayesdsl.expressions.nodes import Compound, Context, Expr, walk
 
 Signed = tuple[Array, Array]
+
+_CAN_VANISH = ("exp", "sigmoid", "normal_cdf", ("^",))
 
 
 def signed_log(expr: Expr, context: Context) -> Signed:
     """The sign of the value and the log of its size."""
     sign, size = _of_value(context(expr))
     out_of_range = ~(np.abs(size) < 660)
+    for part in walk(expr):
+        if isinstance(part, Compound) and part.operation in _CAN_VANISH and not part.shape:
+            out_of_range = out_of_range | (np.abs(context(part)) < 1e-290)
     if not out_of_range.any():
         return sign, size
     # Plain arithmetic rounds less, so it stands wherever it stayed within the range of floats.
