@@ -21,6 +21,9 @@ MIXTURE_COMPONENTS = 10_000
 JOINT_FEATURES = 2_000
 """Features in one joint normal."""
 
+MATRIX_ENTRIES = JOINT_FEATURES**2
+"""Numbers in one vector or matrix."""
+
 SUM_TERMS = 1_000_000
 """Terms in the largest step of a sum over missing parents."""
 

@@ -114,7 +114,7 @@ class Formula(Distribution):
         return mass
 
     def _panel_of(self, x: Array) -> Indices:
-        return np.searchsorted(self._edges, x, side="right").clip(1, len(self._edges) - 1) - 1
+        return np.asarray(np.searchsorted(self._edges[1:-1], x, side="right"))
 
     def _within_panel(self, low: Array, high: Array) -> Array:
         return np.where(low < high, log_integral(self._log, low, high, _NODES), -np.inf)

@@ -160,6 +160,8 @@ class Checker:
                 )
         if len(items[0].shape) > 1:
             raise Mistake(node.span, "brackets nest only two deep: a vector, or a matrix")
+        if len(items) * math.prod(items[0].shape) > limits.MATRIX_ENTRIES:
+            raise Mistake(node.span, f"a matrix may have at most {limits.MATRIX_ENTRIES:,} entries")
         return compound("stack", items, (len(items), *items[0].shape))
 
     def _chain(self, node: tree.Chain, depth: int) -> Expr:

@@ -29,7 +29,8 @@ def build(parsed: Parsed, overrides: Mapping[str, float | Array]) -> Contents:
     scope.errors += parsed.errors
     contents = None
     try:
-        if parsed.is_complete:
+        is_foreign = parsed.statements and all(s.is_foreign for s in parsed.statements)
+        if parsed.is_complete and not is_foreign:
             contents = _Assembly(scope, parsed).check(overrides)
     except TooManyErrors:
         pass
@@ -161,9 +162,8 @@ class _Assembly:
                 Mistake(statement.labels[0].span, "one state leaves nothing to decide", hint)
             )
             return None, ()
-        return Axis(
-            "state", distinct_labels(self.scope, statement.labels, "state")
-        ), statement.labels
+        labels = distinct_labels(self.scope, statement.labels, "state")
+        return Axis("state", labels), statement.labels
 
     def _losses(
         self, states: Axis | None, state_labels: tuple[tree.Label, ...]

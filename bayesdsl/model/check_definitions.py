@@ -156,11 +156,7 @@ def check_input(scope: Scope, statement: tree.Input) -> Input:
         level = check_level(meaning, written)
         checked = Input(name, "levels", meaning.levels, unit, column, span, None, level)
     else:
-        if isinstance(written, tree.Text) or (
-            isinstance(written, tree.Name)
-            and written.text not in scope
-            and written.text not in ("pi", "inf")
-        ):
+        if isinstance(written, tree.Name | tree.Text) and scope.is_word(written):
             hint = f"if {name} has levels, list them: input {name} in {{{written.text}, ...}}"
             raise Mistake(written.span, f"{quoted(written.text)} is not a number", hint)
         domain = statement.domain

@@ -27,8 +27,8 @@ def family_calls(scope: Scope, node: tree.Expr) -> Iterator[tree.Call]:
     pending, seen = [node], set()
     while pending:
         match pending.pop():
-            case tree.Call(tree.Name("truncated"), arguments):
-                pending += (argument.value for argument in arguments[:1])
+            case tree.Call() as call if call.function.text == "truncated":
+                pending += (argument.value for argument in call.arguments[:1])
             case tree.Call() as call if call.function.text in SIGNATURES:
                 yield call
             case tree.Chain(operands):
@@ -72,7 +72,10 @@ class LawChecker:
         self.components = 0
 
     def check(self, node: tree.Expr) -> Law:
-        law = self._law(node, 0)
+        return self._bound(node, 0)
+
+    def _bound(self, node: tree.Expr, depth: int) -> Law:
+        law = self._law(node, depth)
         bound = self.scope.evaluate(law.bind, law.variables)
         return law if law.variables else laws.Fixed(node.span, bound)
 
@@ -83,7 +86,7 @@ class LawChecker:
             case tree.Call():
                 return self._call(node, depth)
             case tree.Name(text) if text in self.scope.distribution_lets:
-                return self._law(self.scope.distribution_lets[text], depth + 1)
+                return self._named(node, depth)
             case tree.Name():
                 self.scope.resolve(node)
             case tree.Chain() if any(family_calls(self.scope, node)):
@@ -95,9 +98,32 @@ class LawChecker:
                 raise Mistake(node.span, "'if' cannot choose between distributions", hint)
         raise Mistake(
             node.span,
-            "a distribution is needed after ~",
+            "a distribution is needed here",
             "for example normal(mean=0, sd=1), or bernoulli(p=0.3) for a yes-or-no feature",
         )
+
+    def _named(self, name: tree.Name, depth: int) -> Law:
+        """Checked only once, since lets that each use the last twice would otherwise explode."""
+        known, key = self.scope.named_laws, (name.text, self.features, self.weights, depth)
+        if key in known:
+            self._count(known[key][1], name.span)
+        else:
+            before = self.components
+            law = self.scope.attempt(
+                self._bound, self.scope.distribution_lets[name.text], depth + 1
+            )
+            known[key] = law, self.components - before
+        if (law := known[key][0]) is None:
+            raise AlreadyReported
+        return law
+
+    def _count(self, components: int, span: Span) -> None:
+        if self.components > limits.MIXTURE_COMPONENTS:
+            raise AlreadyReported
+        self.components += components
+        if self.components > limits.MIXTURE_COMPONENTS:
+            most = f"{limits.MIXTURE_COMPONENTS:,}"
+            raise Mistake(span, f"a distribution may have at most {most} components")
 
     def _mixture(self, node: tree.Chain, depth: int) -> Law:
         is_sum = node.operators[0] in ("+", "-")
@@ -131,18 +157,14 @@ class LawChecker:
         span = operands[0].span.through(operands[-1].span)
         weight = tree.Chain((tree.Number(1.0, "1", span), *operands), operators, span)
         written = operands[0] if operators == ("*",) else weight
-        return check_cell(self.scope, written, "a mixture's weight"), self._law(
-            component, depth + 1
-        )
+        cell = check_cell(self.scope, written, "a mixture's weight")
+        return cell, self._law(component, depth + 1)
 
     def _call(self, call: tree.Call, depth: int) -> Law:
         name, size = call.function.text, len(self.features)
         if name not in SIGNATURES:
             raise _unknown_family(call.function)
-        self.components += 1
-        if self.components > limits.MIXTURE_COMPONENTS:
-            most = f"{limits.MIXTURE_COMPONENTS:,}"
-            raise Mistake(call.span, f"a distribution may have at most {most} components")
+        self._count(1, call.span)
         if size > 1 and name != "normal":
             raise Mistake(
                 call.function.span,
@@ -179,9 +201,18 @@ class LawChecker:
         if isinstance(node, tree.Number):
             return name, Argument(constant(node.value), node.span)
         own = self.features[0] if name == "formula" else ""
+        if own:
+            self._check_variable(node, own)
         expr = self.scope.checker.check(node)
         self.scope.restrict(expr, node.span, "a distribution", inputs=True, own=own)
         return name, Argument(expr, node.span)
+
+    def _check_variable(self, formula: tree.Expr, own: str) -> None:
+        """Textbooks write every density in x."""
+        names = {part.text: part for part in tree.walk(formula) if isinstance(part, tree.Name)}
+        if "x" in names and own not in names and self.scope.kind_of("x") in (None, "feature"):
+            message = f"this is a density of {own}, not of x"
+            raise Mistake(names["x"].span, message, f"write {own} in place of x")
 
     def _check_joint_shapes(self, arguments: dict[str, Argument]) -> None:
         size = len(self.features)

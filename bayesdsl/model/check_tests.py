@@ -56,6 +56,9 @@ def _observed(scope: Scope, binding: tree.Binding) -> float | str:
     meaning = scope.resolve(binding.name)
     if isinstance(meaning, Leveled):
         return check_level(meaning, binding.value)
+    if scope.is_word(binding.value):
+        message = f"{binding.name.text} takes a number, not {scope.source.at(binding.value.span)}"
+        raise Mistake(binding.value.span, message, "to leave it unobserved, do not give it")
     return scope.number(binding.value, f"the value of {binding.name.text}")
 
 

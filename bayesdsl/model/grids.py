@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesdsl.arrays import EPSILON, Array, Indices, Mask, at_row, floats
-from bayesdsl.diagnostics import Span
+from bayesdsl.diagnostics import Span, quoted
 from bayesdsl.expressions.nodes import NO_VARIABLES, Constant, Context, Expr
 
 SUM_TOLERANCE = 1e-6
@@ -72,7 +72,9 @@ class Grid:
             values[index] = value
         return values
 
-    def _require_of_cells(self, context: Context, values: Array, holds: Mask, rule: str) -> None:
+    def _require_of_cells(
+        self, context: Context, values: Array, holds: Mask, rule: str, hint: str | None = None
+    ) -> None:
         for index in _failing(holds):
             cell = self.cells[index]
             context.require(
@@ -80,6 +82,7 @@ class Grid:
                 partial(_but_is, rule, values[index]),
                 cell.span,
                 cell.expr.variables if cell.expr else NO_VARIABLES,
+                hint,
             )
 
 
@@ -148,15 +151,16 @@ class Probabilities(Grid):
 
     def _compute(self, context: Context) -> Array:
         written = self._cell_values(context)
+        hint = None
         if self.are_weights:
-            valid, rule = (
-                (written >= 0) & (written < np.inf),
-                "a weight must be finite and at least 0",
-            )
+            valid = (written >= 0) & (written < np.inf)
+            rule = "a weight must be finite and at least 0"
         else:
             valid = (written >= 0) & (written <= 1 + SUM_TOLERANCE)
             rule = "a probability must be between 0 and 1"
-        self._require_of_cells(context, written, valid, rule)
+            if not self.variables and not valid.all() and (written >= 0).all():
+                hint = "write % after a percentage; for counts, put 'weights' before the {"
+        self._require_of_cells(context, written, valid, rule, hint)
 
         values = written[self._groups]
         total = values.sum(axis=1)
@@ -182,7 +186,8 @@ class Probabilities(Grid):
         subject = self.subject
         if self.given:
             index = np.unravel_index(group, self.layout.shape[: self.given])
-            subject += f" for {describe_position(self.axes[: self.given], tuple(map(int, index)))}"
+            position = describe_position(self.axes[: self.given], tuple(map(int, index)))
+            subject += f" for {quoted(position)}"
         total = values[group].sum(axis=0)
         if self.are_weights:
             ending, hint = "", "at least one weight must be above 0"

@@ -114,14 +114,25 @@ class FamilyLaw(_Called):
     family: type[Family]
 
     def bind(self, context: Context) -> Family:
+        earlier = len(context.faults)
         given = [p for p in self.family.parameters if p.name in self.arguments]
         values = {p.name: self._value(p.name, p.domain, context) for p in given}
         for left, right, strict in self.family.relations:
             self._ordered(left, right, strict, context)
+        derived = [values[right] - values[left] for left, right, _ in self.family.relations]
         for parameter in given:
             if parameter.instead_of and parameter.convert:
-                values[parameter.instead_of] = parameter.convert(values)
+                derived.append(parameter.convert(values))
+                values[parameter.instead_of] = derived[-1]
                 del values[parameter.name]
+        for value in derived if len(context.faults) == earlier else ():
+            context.require(
+                value < np.inf,
+                lambda _: "these parameters are too extreme to compute with",
+                self.span,
+                self.variables,
+                "change the feature's unit",
+            )
         return self.family(**values)
 
 

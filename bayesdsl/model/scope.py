@@ -1,6 +1,6 @@
 """The names that a spec declares, and the errors found while checking it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import ParamSpec, TypeVar
 
@@ -8,9 +8,20 @@ import numpy as np
 
 from bayesdsl import limits
 from bayesdsl.arrays import Array
-from bayesdsl.diagnostics import Diagnostic, Mistake, Note, Source, Span, closest, listed, quoted
+from bayesdsl.diagnostics import (
+    Diagnostic,
+    Mistake,
+    Note,
+    Source,
+    Span,
+    closest,
+    listed,
+    quoted,
+    suggestion,
+)
 from bayesdsl.expressions.checker import Checker, Leveled
 from bayesdsl.expressions.nodes import Constant, Context, Expr
+from bayesdsl.model.laws import Law
 from bayesdsl.model.signatures import SIGNATURES
 from bayesdsl.syntax import tree
 
@@ -44,6 +55,8 @@ class Scope:
         self.used: set[str] = set()
         self.typical: dict[str, Array] = {}
         self.cells = 0
+        self.named_laws: dict[Hashable, tuple[Law | None, int]] = {}
+        """Each use of a distribution's let that is already checked, and its number of parts."""
         self.checker = Checker(self)
         self._reported: set[tuple[Span | None, str]] = set()
 
@@ -106,6 +119,12 @@ class Scope:
     def __contains__(self, name: str) -> bool:
         return name in self.declared or name in self.unparsed
 
+    def is_word(self, node: tree.Expr) -> bool:
+        """Whether this can only be meant as a level."""
+        if isinstance(node, tree.Name):
+            return node.text not in self and node.text not in ("pi", "inf")
+        return isinstance(node, tree.Text)
+
     def resolve(self, name: tree.Name) -> Expr | Leveled:
         if name.text in self.meanings:
             self.used.add(name.text)
@@ -125,12 +144,14 @@ class Scope:
         if kind in kinds:
             return
         if kind:
-            raise Mistake(name.span, f"{quoted(name.text)} is {_a(kind)}, not {_a(wanted)}")
+            message = f"{quoted(name.text)} is {_a(kind)}, not {_a(wanted)}"
+            raise Mistake(
+                name.span, message, None, Note(self.declared[name.text][1], "declared here")
+            )
         if name.text in self.unparsed:
             raise AlreadyReported
         choices = [other for other, (kind, _) in self.declared.items() if kind in kinds]
-        match = closest(name.text, choices)
-        hint = f"did you mean '{match}'?" if match else f"there is {listed(choices) or 'none'}"
+        hint = suggestion(name.text, choices, " and ".join(f"{kind}s" for kind in kinds))
         raise Mistake(name.span, f"unknown {wanted} {quoted(name.text)}", hint)
 
     def restrict(self, expr: Expr, span: Span, what: str, inputs: bool, own: str = "") -> Expr:

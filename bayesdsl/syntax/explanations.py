@@ -47,7 +47,7 @@ def explain(
     if token.kind == "STRAY":
         return _stray(token)
     if at == start:
-        return _not_a_statement(token)
+        return _not_a_statement(token, code[at + 1])
 
     before = at - 1
     while code[before].kind == "NEWLINE":
@@ -83,6 +83,7 @@ def _stray(token: Token) -> Mistake:
     start = token.span.start + text.index(odd)
     odd = text if text == "**" else odd
     shown = quoted(odd) if odd.isascii() and odd.isprintable() else _character_name(odd)
+    shown = "a single quote" if odd == "'" else shown
     hint = _LOOKALIKES.get(odd, "remove it, or put the label that holds it in quotes")
     return Mistake(Span(start, start + len(odd)), f"{shown} cannot be used here", hint)
 
@@ -92,13 +93,15 @@ def _character_name(character: str) -> str:
     return f"the character U+{ord(character):04X} ({name})"
 
 
-def _not_a_statement(token: Token) -> Mistake:
+def _not_a_statement(token: Token, following: Token) -> Mistake:
     if token.text in ("given", "set", "expect"):
         hint = f"'{token.text}' belongs inside a test \"name\" {{ ... }} block"
     elif token.text in _CLOSING.values():
         hint = "nothing is open here; remove it"
     elif token.text == "/":
         hint = "comments start with #"
+    elif token.kind == "NAME" and following.text == "=":
+        hint = "start the line with 'param' for a number to vary, or 'let' for a formula"
     elif match := closest(token.text, STATEMENT_KEYWORDS):
         hint = f"did you mean '{match}'?"
     else:
@@ -156,11 +159,13 @@ def _hint(
     following = code[min(at + 1, len(code) - 1)]
     texts = [word.text for word in line]
     statement = code[start].text
-    keywords = [text for text in expected if text.islower()]
+    keywords = [text for text in expected if text.islower() and text[0] == token.text[:1].lower()]
     after_label = "^" not in expected and previous.kind in ("NAME", "NUMBER") and "," in expected
 
     if token.kind == "NAME" and (match := closest(token.text, keywords)):
         return f"did you mean '{match}'?"
+    if token.kind == "NAME" and "STRING" in expected and "NAME" not in expected:
+        return f'write "{token.text}"'
     if token.text == "," and previous.kind == following.kind == "NUMBER":
         return "write decimals with a point (0.5), and thousands bare or with _ (1_000)"
     if previous.kind == "NUMBER" and texts[-2:-1] == [","] and ":" in texts:
@@ -172,13 +177,19 @@ def _hint(
     if "\\" in expected and token.text in ("|", "/"):
         corner = "state \\ " + code[start + 1].text if statement == "feature" else "action \\ state"
         return f"a table's first cell names both its axes, as in {corner}"
-    if token.text == "+" and not line:
+    if [*texts, token.text][0] == "+":
         return "to go on to a new line, put the + at the end of the line above"
     if token.text in ("=", ":", "~", "==") and (marks := expected & {"=", ":", "~"}):
         return f"write '{min(marks)}' here"
+    if token.text == "=" and "]" in expected and "(" in (bracket.text for bracket in brackets):
+        return "close the vector with ']' before the next parameter"
+    if token.text in (")", "]") and not any(bracket.text != "{" for bracket in brackets):
+        return "there is no bracket for it to close; remove it"
     if token.text == "=" and "==" in expected:
         return "to compare, write =="
-    if after_label and token.kind in ("NAME", "NUMBER") and statement != "feature":
+    if after_label and token.kind in ("NAME", "NUMBER") and (brackets or statement != "feature"):
+        if brackets and statement != "input":
+            return 'a label with a space needs quotes: "sea bass"'
         return 'separate labels with commas; a label with a space needs quotes: "sea bass"'
     if after_label and token.text in ("-", "/", "+", "<", ">"):
         return f"a label that holds '{token.text}' needs quotes"

@@ -16,6 +16,7 @@ from bayesdsl.syntax.explanations import explain
 from bayesdsl.syntax.scanner import STATEMENT_KEYWORDS, Token, scan
 
 _RUN_ON_AFTER = (",", "+")
+_VALUE_ENDS = (",", ")", "]", "|")
 _ROW_MARKS = ("~", "|", ":", "\\")
 _ROW_RETRIES = 10
 
@@ -49,7 +50,10 @@ def parse(source: Source) -> Parsed:
         except _Stuck as stuck:
             resume = _next_statement(code, at, stuck.index)
             statement = _salvage(code[at:resume])
-            mistakes += [stuck.mistake, *_in_later_rows(code[at:resume], stuck.index - at)]
+            if not (statements and statements[-1].is_foreign and statement.is_foreign):
+                mistakes += [stuck.mistake, *_in_later_rows(code[at:resume], stuck.index - at)]
+            elif len(statements) > limits.ERRORS and all(s.is_foreign for s in statements[:9]):
+                break  # some other kind of file
             at = resume
         statements.append(statement)
         at = _skip_newlines(code, at)
@@ -100,6 +104,9 @@ def _statement(code: list[Token], start: int) -> tuple[tree.Statement, int]:
             elif token.kind == "NAME":
                 keyword = terminals.get(token.text)
                 token.type = keyword if keyword and keyword in parser.choices() else "NAME"
+            elif token.kind == "NUMBER":
+                is_lone = code[at + 1].text in _VALUE_ENDS and "LONE_NUMBER" in parser.choices()
+                token.type = "LONE_NUMBER" if is_lone else "NUMBER"
             elif token.kind == "NEWLINE" and _runs_on(code, at, last, brackets):
                 at = _skip_newlines(code, at)
                 continue
@@ -218,8 +225,10 @@ def _is_whole_row(tokens: list[Token], line_start: int, line_end: int) -> bool:
 
 def _salvage(tokens: list[Token]) -> tree.Statement:
     first = tokens[0]
-    keyword = closest(first.text, STATEMENT_KEYWORDS) or first.text
     head = _line(tokens, 0)
+    keyword = closest(first.text, STATEMENT_KEYWORDS) or ""
+    if not keyword and [token.text for token in head[1:2]] == ["="]:
+        keyword = "let"
     names = tuple(token.text for token in head if token.kind == "NAME")
     span = first.span.through(tokens[-1].span)
     return tree.Broken(names, keyword=tree.Name(keyword, first.span), span=span)

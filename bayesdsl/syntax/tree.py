@@ -153,6 +153,11 @@ class Statement:
     keyword: Name = field(default=Name("", Span(0, 0)), kw_only=True)
     span: Span = field(default=Span(0, 0), kw_only=True)
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it resembles no statement at all, as a line of prose or of a data file."""
+        return not self.keyword.text
+
 
 @dataclass(frozen=True)
 class Title(Statement):

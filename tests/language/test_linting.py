@@ -1,0 +1,85 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from bayesdsl.linting import lint
+from bayesdsl.model import loads
+
+HEAD = "states a, b\nprior uniform\n"
+
+
+def warnings(text):
+    return [warning.message for warning in lint(loads(text))]
+
+
+def idle_actions(rows, head=HEAD):
+    table = "\n".join(f"{i} | {' | '.join(map(str, row))}" for i, row in enumerate(rows))
+    header = " | ".join("abc"[: len(rows[0])])
+    found = warnings(f"{head}loss {{ action \\ state | {header}\n{table} }}")
+    return [int(message.split("'")[1]) for message in found if "never be best" in message]
+
+
+@pytest.mark.parametrize(
+    ("rows", "idle"),
+    [
+        ([[0, 1], [1, 0], [0.49, 0.49]], []),
+        ([[0, 1], [1, 0], [0.51, 0.51]], [2]),
+        ([[0, 1], [1, 0], [0.5, 0.5]], [2]),
+        ([[0.5, 0.5], [0, 1], [1, 0]], []),
+        ([[0, 1], [0, 1], [1, 0]], [1]),
+        ([[0, 1e12], [1, 0], [0.9, 0.9]], []),
+        ([[0, 1e-12], [1e-12, 0], [6e-13, 6e-13]], [2]),
+        ([[0, "inf"], ["inf", 0], [9, 9]], []),
+        ([[0, 1], [1, 0], ["inf", "inf"]], [2]),
+        ([[0, 1], [1, 0], [0.5, "inf"]], [2]),
+    ],
+)
+def test_an_action_that_can_never_be_best(rows, idle):
+    assert idle_actions(rows) == idle
+
+
+def test_idle_actions_agree_with_a_search_of_the_posteriors():
+    grid = np.array([(i, j, 240 - i - j) for i in range(241) for j in range(241 - i)])
+    for rows in np.random.default_rng(0).integers(0, 5, size=(60, 5, 3)):
+        winners = set(np.argmin(grid @ rows.T, axis=1))
+        idle = list(itertools.filterfalse(winners.__contains__, range(5)))
+        assert idle_actions(rows.tolist(), "states a, b, c\nprior uniform\n") == idle
+
+
+def test_a_state_with_no_prior_and_the_action_that_needs_it():
+    found = warnings("states a, b\nprior { a: 1, b: rest }")
+    assert [message.split(" can")[0].split(",")[0] for message in found] == [
+        "the action 'b'",
+        "the state 'b' has a prior of 0",
+    ]
+
+
+def test_what_depends_on_an_input_is_not_judged_by_its_typical_value():
+    text = "input p typical 1\nstates a, b\nprior { a: p, b: rest }\nloss zero_one(reject=p)\n"
+    assert warnings(text + "feature x { state \\ x | u | v\n a | p | rest\n b | 1 | 0 }") == []
+
+
+SAME = "feature x { a ~ bernoulli(p=0.5), b ~ bernoulli(p=1/2) }\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "idle"),
+    [
+        (SAME, ["x"]),
+        ("feature x weights { state \\ x | u | v\n a | 1 | 3\n b | 2 | 6 }", ["x"]),
+        ("feature x { state \\ x | u | v\n a | 1e-20 | rest\n b | 0 | rest }", []),
+        (SAME + "feature y given x { * ~ poisson(rate=1) }", ["x", "y"]),
+        (SAME + "feature y given x { a, 1 ~ poisson(rate=2), * ~ poisson(rate=1) }", []),
+        (SAME + "loss zero_one(reject=x)", []),
+    ],
+)
+def test_a_feature_that_tells_nothing(text, idle):
+    assert [message.split("'")[1] for message in warnings(HEAD + text)] == idle
+
+
+def test_an_unused_param_is_marked_at_its_name():
+    text = "param p = 0.2\nparam q = 1\nlet used = p\nlet spare = q\nloss zero_one(reject=used)"
+    (warning,) = lint(loads(HEAD + text))
+    assert (warning.level, warning.line, warning.column) == ("warning", 4, 7)
+    assert warning.message == "the param 'q' is never used"
