@@ -1,0 +1,97 @@
+"""bayesdsl score"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from bayesdsl.cli import options, table_options
+from bayesdsl.cli.output import number, print_json, print_table, progress_bar, say, warn
+from bayesdsl.diagnostics import counted
+from bayesdsl.model import Model
+from bayesdsl.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from bayesdsl.scoring import Score
+
+_JSON_KEYS = (
+    *("rows", "mean_loss", "interval", "predicted_risk", "blind_action", "blind_loss"),
+    *("log_loss", "rejected", "counts", "unlabelled", "bad_rows"),
+)
+
+
+@click.command("score")
+@options.spec
+@table_options.data
+@table_options.state
+@options.settings
+@options.as_json
+@table_options.absent
+@table_options.leave_out_bad_rows
+@table_options.reading
+def command(
+    spec: str,
+    data: str,
+    state: str,
+    settings: dict[str, str],
+    as_json: bool,
+    absent: tuple[str, ...],
+    keep_going: bool,
+    reading: ReadOptions,
+) -> None:
+    """Find what the rule would have cost on labelled rows.
+
+    \b
+      bayesdsl score fish.bayes catch.csv --state species
+    """
+    from bayesdsl.scoring import score
+
+    evaluator = options.evaluator_for(spec, settings)
+    with progress_bar("scoring") as progress:
+        result = score(
+            evaluator,
+            data,
+            state,
+            absent=absent,
+            keep_going=keep_going,
+            reading=reading,
+            progress=progress,
+        )
+    warn_of_rows_left_out(result)
+    if as_json:
+        print_json(as_record(result))
+    else:
+        show_score(result, evaluator.model, f"{counted(result.rows, 'row')} scored")
+
+
+def warn_of_rows_left_out(score: "Score") -> None:
+    table_options.warn_of(score.notes)
+    if score.unlabelled:
+        warn(f"left out {counted(score.unlabelled, 'row')} with no state")
+    table_options.warn_of_bad_rows(score.bad_rows, score.first_problem, "left out of the score")
+
+
+def as_record(score: "Score") -> dict[str, object]:
+    return {key: getattr(score, key) for key in _JSON_KEYS}
+
+
+def show_score(score: "Score", model: Model, heading: str) -> None:
+    sign, noun = (-1, "utility") if model.losses.is_utility else (1, "loss")
+    low, high = (number(end, 4) for end in sorted(sign * end for end in score.interval))
+    figures = [
+        [f"mean {noun}", number(sign * score.mean_loss), f"95% interval {low} to {high}"],
+        ["the spec predicts", number(sign * score.predicted_risk)],
+        ["best blind action", number(sign * score.blind_loss), f"always {score.blind_action}"],
+        ["log loss", number(score.log_loss)],
+    ]
+    if score.rejected is not None:
+        figures.append(["rejected", f"{number(100 * score.rejected, 3)}%"])
+    say(heading)
+    say()
+    print_table(figures)
+    say()
+    by_state = ([state, *(f"{n:,}" for n in row.values())] for state, row in score.counts.items())
+    print_table([["state \\ action", *model.actions], *by_state])
+    if not score.is_as_predicted:
+        outcome = "worse" if score.mean_loss > score.predicted_risk else "better"
+        say()
+        say(f"The rule did {outcome} than the spec predicts, so the spec may not fit these rows.")

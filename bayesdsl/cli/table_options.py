@@ -1,0 +1,99 @@
+"""Options for reading and writing tables. Nothing here loads polars."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from bayesdsl.cli.output import warn
+from bayesdsl.diagnostics import counted
+from bayesdsl.tables.options import OUTPUT_FORMATS, ReadOptions, TableError
+
+_Command = Callable[..., None]
+
+_READING = (
+    click.option(
+        "--missing",
+        metavar="TEXT",
+        multiple=True,
+        help="A cell that means missing, besides empty, NA, N/A, NaN, null and ?. May be repeated.",
+    ),
+    click.option(
+        "--not-missing",
+        metavar="TEXT",
+        multiple=True,
+        help="One of those marks that is a value in this table. May be repeated.",
+    ),
+    click.option(
+        "--decimal-comma/--decimal-point",
+        default=None,
+        help="Numbers are written as 1.234,5, or as 1,234.5.",
+    ),
+    click.option("--encoding", metavar="NAME", default="utf-8", help="Of the text, if not UTF-8."),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
+)
+
+
+def reading(command: _Command) -> _Command:
+    """Adds the flags for reading a table, which reach the command as one `reading` argument."""
+
+    @functools.wraps(command)
+    def gathered(
+        missing: tuple[str, ...],
+        not_missing: tuple[str, ...],
+        decimal_comma: bool | None,
+        encoding: str,
+        sheet: str | None,
+        **others: Any,
+    ) -> None:
+        try:
+            options = ReadOptions(
+                missing,
+                not_missing,
+                encoding,
+                None if decimal_comma is None else "," if decimal_comma else ".",
+                sheet,
+            )
+        except TableError as error:
+            raise click.UsageError(str(error)) from None
+        command(reading=options, **others)
+
+    return functools.reduce(lambda inner, add: add(inner), reversed(_READING), gathered)
+
+
+data = click.argument("data", type=click.Path(readable=False, allow_dash=True))
+state = click.option(
+    "--state", metavar="COLUMN", required=True, help="The column that holds each row's true state."
+)
+leave_out_bad_rows = click.option(
+    "--keep-going", is_flag=True, help="Leave out and count bad rows, rather than stop at one."
+)
+absent = click.option(
+    "--absent",
+    metavar="NAME",
+    multiple=True,
+    help="A feature that need not have a column. May be repeated.",
+)
+output = click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    type=click.Path(readable=False, allow_dash=True),
+    help="A .csv, .tsv, .parquet or .jsonl file to write, in place of standard output.",
+)
+output_format = click.option(
+    "--format",
+    type=click.Choice(OUTPUT_FORMATS),
+    help="What to write, where no file name says it.  [default: csv]",
+)
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    for note in notes:
+        warn(note)
+
+
+def warn_of_bad_rows(count: int, first_problem: str | None, fate: str) -> None:
+    if count:
+        warn(f"{counted(count, 'bad row')} {fate}; the first is {first_problem}")

@@ -1,0 +1,174 @@
+"""Columns of cells as numbers and as levels. Python sees only the distinct odd ones."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bayesdsl.arrays import Array, Indices, Mask
+from bayesdsl.diagnostics import ObservationError, quoted
+from bayesdsl.evaluator.batch import MISSING
+from bayesdsl.evaluator.encoding import Levels, read_number
+from bayesdsl.tables.formulas import unguarded
+from bayesdsl.tables.table import Table
+
+_GAPS = " \u00a0\u202f\u2009'’"
+_END = r"(?:[eE][-+]?[0-9]+)?\s*%?$"
+
+
+def _grouped(marks: str) -> str:
+    """The whole part of a number, in thousands or in India's lakhs and crores."""
+    return rf"[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{2,3}})*[{marks}][0-9]{{3}}"
+
+
+def _number(decimal: str, thousands: str) -> str:
+    return rf"^[-+−]?(?:{_grouped(thousands + _GAPS)}|[0-9]*)(?:[{decimal}][0-9]*)?{_END}"
+
+
+_WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
+_DECIMAL_COMMA = "if the comma is a decimal mark, add --decimal-comma"
+
+
+class Refusal(NamedTuple):
+    """The cells of one column that cannot be read."""
+
+    rows: Mask
+    reason: Callable[[int], str]
+
+
+class CellReader:
+    def __init__(self, table: Table) -> None:
+        self.decimal = None if table.format == "xlsx" else table.options.decimal
+        self._options, self._separator = table.options, table.separator
+        self._marks = table.options.missing_marks
+        self._doubts_points = False
+        self._missing_numbers: list[float] = []
+        if table.options.missing:
+            marks = self._parse(pl.Series(table.options.missing))
+            self._missing_numbers = marks.drop_nulls().drop_nans().to_list()
+
+    def weigh_points(self, columns: Sequence[pl.Series]) -> None:
+        """Tells from some columns of numbers whether 3.750 may be meant as 3750."""
+        texts = [column.head(1000) for column in columns if column.dtype == pl.String]
+        if self._options.decimal or not texts:
+            return
+        sample = pl.concat(texts).str.strip_chars()
+        as_point, as_comma = sample.str.contains(_WITH_POINT), sample.str.contains(_WITH_COMMA)
+        suggests_commas = self._separator == ";" or (as_comma & ~as_point).any()
+        self._doubts_points = suggests_commas and not (as_point & ~as_comma).any()
+
+    def numbers(self, columns: Sequence[pl.Series], out: Array) -> dict[int, Refusal]:
+        """Fills `out`, (columns, rows), with NaN where a cell is missing or refused."""
+        columns = [each if each.dtype.is_numeric() else as_text(each) for each in columns]
+        frame = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(columns)])
+        quick = frame.select(pl.all().cast(pl.Float64, strict=False))
+        refusals = {}
+        for index, (column, cast) in enumerate(zip(columns, quick, strict=True)):
+            out[index] = cast.to_numpy()
+            if column.dtype == pl.String and (refusal := self._mend(column, out[index])):
+                refusals[index] = refusal
+        if self._missing_numbers:
+            out[np.isin(out, self._missing_numbers)] = np.nan
+        return refusals
+
+    def _mend(self, column: pl.Series, values: Array) -> Refusal | None:
+        """Reads the cells that are not plain numbers."""
+        odd = np.isnan(values)
+        if self.decimal == "," or self._doubts_points:
+            odd |= column.str.contains(".", literal=True).fill_null(False).to_numpy()
+        if np.count_nonzero(odd) == column.null_count():
+            return None
+        rows = np.flatnonzero(odd)
+        texts = column.gather(rows).str.strip_chars().fill_null("")
+        missing = texts.is_in(list(self._marks)).to_numpy()
+        values[rows] = np.where(missing, np.nan, self._parse(texts).to_numpy())
+        refused = np.zeros(len(values), bool)
+        refused[rows] = np.isnan(values[rows]) & ~missing
+        return Refusal(refused, lambda row: self._why(column[row])) if refused.any() else None
+
+    def _parse(self, texts: pl.Series) -> pl.Series:
+        """Null for what is not a number, or could be either of two."""
+        text = pl.first()
+        as_point, as_comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
+        if self.decimal == ",":
+            is_valid, text = as_comma, text.str.replace_many({".": "", ",": "."})
+        else:
+            doubtful = "[.,]" if self._doubts_points else ","
+            is_sure = pl.lit(self.decimal == ".") | ~(as_comma & text.str.contains(doubtful))
+            is_valid, text = as_point & is_sure, text.str.replace_all(",", "", literal=True)
+        plain = text.str.replace_all(f"[{_GAPS}]", "").str.replace_many({"−": "-", "%": "e-2"})
+        number = pl.when(is_valid).then(plain.cast(pl.Float64, strict=False))
+        return texts.to_frame().select(number).to_series()
+
+    def _why(self, cell: str) -> str:
+        text = cell.strip()
+        as_point, as_comma = (bool(re.match(each, text)) for each in (_WITH_POINT, _WITH_COMMA))
+        if not re.search("[0-9]", text) or not (as_point or as_comma):
+            return (
+                f"{quoted(cell)} is not a number; if it means missing, add --missing {quoted(text)}"
+            )
+        if as_point and as_comma and "," in text:
+            hint = f"{_DECIMAL_COMMA}, and if it marks thousands, --decimal-point"
+        elif as_point and as_comma:
+            hint = "if the point marks thousands, add --decimal-comma, and if not, --decimal-point"
+        elif as_comma:
+            return f"{quoted(cell)} is not a number; {_DECIMAL_COMMA}"
+        else:
+            return f"{quoted(cell)} is not a number under --decimal-comma"
+        return f"{quoted(cell)} could be either of two numbers; {hint}"
+
+    def is_missing(self, text: str) -> bool:
+        if text.strip() in self._marks:
+            return True
+        try:
+            number = read_number("", self.plain(text)) if self._missing_numbers else None
+        except ObservationError:
+            return False
+        return number in self._missing_numbers
+
+    def plain(self, text: str) -> str:
+        """A label as it would be written in a spec."""
+        if self.decimal == "," and re.fullmatch(r"\s*[-+]?[0-9]+,[0-9]+\s*", text):
+            return text.replace(",", ".")
+        return unguarded(text)
+
+    def codes(self, column: pl.Series, levels: Levels) -> tuple[Array, Refusal | None]:
+        texts, which = factorize(column)
+        codes, reasons = np.full(len(texts) + 1, MISSING), {}
+        for index, text in enumerate(texts):
+            try:
+                codes[index] = self._code(text, levels, column.dtype == pl.Boolean)
+            except ObservationError as error:
+                reasons[index] = error.reason
+        if not reasons:
+            return codes[which], None
+        return codes[which], Refusal(np.isin(which, list(reasons)), lambda row: reasons[which[row]])
+
+    def _code(self, text: str, levels: Levels, is_boolean: bool) -> int:
+        for spelling in (unguarded(text), text, text.strip()):
+            if spelling in levels.exact:
+                return levels.exact[spelling]
+        if self.is_missing(text):
+            return MISSING
+        if (code := levels.find(text)) is not None:
+            return code
+        return levels.read(text == "true" if is_boolean else self.plain(text))
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return column
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
+        values: list[Any] = column.to_list()
+        return pl.Series(column.name, [None if v is None else str(v) for v in values], pl.String)
+    return column.cast(pl.String)
+
+
+def factorize(column: pl.Series) -> tuple[list[str], Indices]:
+    """The distinct cells as text, in order of appearance, and each row's index; -1 for a null."""
+    text = as_text(column.fill_nan(None) if column.dtype.is_float() else column)
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    which = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    return distinct.to_list(), which.to_numpy()

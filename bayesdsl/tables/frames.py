@@ -1,0 +1,86 @@
+"""Tables whose columns have types: Parquet files, data frames and dicts of columns."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from bayesdsl.diagnostics import counted, quoted
+from bayesdsl.evaluator.encoding import is_missing
+from bayesdsl.tables.options import ReadOptions, TableError
+from bayesdsl.tables.table import Chunk, Table, keyed
+
+_CHUNK_CELLS = 1 << 21
+
+
+def read_parquet(name: str, stream: IO[bytes], options: ReadOptions) -> Table:
+    with _as_parquet(name):
+        frame = pl.scan_parquet(stream)
+        headers, size = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
+
+    def chunks() -> Iterator[Chunk]:
+        with _as_parquet(name):
+            yield from _chunks(frame, len(headers), size, first=1)
+
+    return Table(name, "parquet", headers, chunks(), options)
+
+
+@contextmanager
+def _as_parquet(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        why = str(error).partition("\n")[0]
+        raise TableError(f"{name}: this cannot be read as Parquet ({why})") from None
+
+
+def read_frame(frame: Any, options: ReadOptions) -> Table:
+    """Its rows are counted from 0, as Python counts them."""
+    if isinstance(frame, pl.DataFrame):
+        items = [(column.name, column) for column in frame]
+    elif isinstance(frame, Mapping) or (hasattr(frame, "iloc") and hasattr(frame, "columns")):
+        items = [(str(header), as_series(header, values)) for header, values in frame.items()]
+    else:
+        raise TableError(
+            "a table is a path, a pandas or polars frame, or a dict of columns, "
+            f"not {type(frame).__name__}"
+        )
+    size = len(items[0][1]) if items else 0
+    for header, column in items:
+        if len(column) != size:
+            has = f"{quoted(header)} has {counted(len(column), 'row')}"
+            raise TableError(f"the column {has}, but {quoted(items[0][0])} has {size:,}")
+    cells = keyed([column for _, column in items]).lazy()
+    chunks = _chunks(cells, len(items), size, first=0)
+    return Table("the table", "frame", [header for header, _ in items], chunks, options)
+
+
+def as_series(header: object, values: Any) -> pl.Series:
+    """Numbers and truth values as they are, and anything else as text."""
+    if isinstance(values, pl.Series):
+        return values
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()
+    elif hasattr(values, "iloc"):
+        values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.tolist()
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    if array.ndim != 1:
+        raise TableError(f"the column {quoted(header)} must be a sequence of single values")
+    if array.dtype.kind in "iubU":
+        return pl.Series(array)
+    if array.dtype.kind == "f":
+        return pl.Series(array if array.dtype == np.float32 else array.astype(float, copy=False))
+    items = array.tolist()
+    if set(map(type, items)) != {str}:
+        items = [None if is_missing(item) else str(item) for item in items]
+    return pl.Series(items, dtype=pl.String)
+
+
+def _chunks(frame: pl.LazyFrame, width: int, size: int, first: int) -> Iterator[Chunk]:
+    step = max(_CHUNK_CELLS // max(width, 1), 1)
+    for start in range(0, max(size, 1), step):
+        cells = keyed(frame.slice(start, step).collect().get_columns())
+        end = start + len(cells)
+        yield Chunk(cells, np.arange(start, end) + first, done=end / max(size, 1))

@@ -1,0 +1,152 @@
+"""A table's rows as observations of a model, with their true states if it has them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.diagnostics import ObservationError, Span, quoted
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.batch import MISSING, Batch
+from bayesdsl.evaluator.columns import match_columns
+from bayesdsl.evaluator.encoding import Levels
+from bayesdsl.model.parts import Observable
+from bayesdsl.tables.cells import CellReader, Refusal
+from bayesdsl.tables.opening import open_table
+from bayesdsl.tables.options import Progress, ReadOptions
+from bayesdsl.tables.table import BadRows, Chunk, Table
+
+
+@dataclass
+class Encoded:
+    chunk: Chunk
+    batch: Batch
+    states: Indices
+    """MISSING where a row has none."""
+    problems: dict[int, str]
+    """Why a row cannot be read, by its index in the chunk."""
+
+
+class Observations:
+    """Iterates over a table's chunks, encoded for an evaluator."""
+
+    def __init__(
+        self, evaluator: Evaluator, table: Table, state: str | None, absent: Iterable[str]
+    ) -> None:
+        self.evaluator, self.table = evaluator, table
+        model = evaluator.model
+        self._state_column = None if state is None else table.find(state)
+        self._states = Levels(
+            Observable("the state", "levels", model.states, None, None, Span(0, 0))
+        )
+        self._cells = CellReader(table)
+        try:
+            self.columns = match_columns(model, table.headers, absent, "--absent {}")
+        except ObservationError as error:
+            raise table.error(error.reason) from None
+        for name, index in self.columns.items():
+            if index == self._state_column:
+                raise table.error(f"{quoted(state)} cannot hold both the state and {name}")
+        self._numeric = [name for name in evaluator.schema.numeric if name in self.columns]
+
+    def __iter__(self) -> Iterator[Encoded]:
+        for number, chunk in enumerate(self.table.chunks):
+            if not number:
+                self._cells.weigh_points(self._numeric_columns(chunk))
+            yield self._encode(chunk)
+
+    def _numeric_columns(self, chunk: Chunk) -> list[Any]:
+        return [chunk.cells.to_series(self.columns[name]) for name in self._numeric]
+
+    def _encode(self, chunk: Chunk) -> Encoded:
+        schema = self.evaluator.schema
+        batch = schema.batch({}, len(chunk))
+        numbers = np.empty((len(self._numeric), len(chunk)))
+        refused = self._cells.numbers(self._numeric_columns(chunk), numbers)
+        refusals: dict[int, Refusal | None] = {
+            self.columns[self._numeric[index]]: refusal for index, refusal in refused.items()
+        }
+        batch.numbers[schema.select(self._numeric)] = numbers
+        for name, levels in self.evaluator.levels.items():
+            if (at := self.columns.get(name)) is not None:
+                batch[name][:], refusals[at] = self._cells.codes(chunk.cells.to_series(at), levels)
+        states = np.full(len(chunk), MISSING)
+        if (at := self._state_column) is not None:
+            states, refusals[at] = self._cells.codes(chunk.cells.to_series(at), self._states)
+        problems = dict(chunk.problems)
+        for at, refusal in sorted(refusals.items()):
+            if refusal:
+                column = f"column {quoted(self.table.headers[at])}"
+                for row in np.flatnonzero(refusal.rows).tolist():
+                    if row not in problems:
+                        problems[row] = f"{column}: {refusal.reason(row)}"
+        return Encoded(chunk, batch, states, problems)
+
+
+@contextmanager
+def open_observations(
+    evaluator: Evaluator,
+    source: Any,
+    state: str | None = None,
+    absent: Iterable[str] = (),
+    reading: ReadOptions | None = None,
+) -> Iterator[Observations]:
+    observables = evaluator.model.observables.values()
+    wanted = [name for each in observables for name in (each.name, each.column) if name]
+    with open_table(source, reading, [*wanted, state] if state else wanted) as table:
+        yield Observations(evaluator, table, state, absent)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a table that could be read."""
+
+    values: dict[str, Array]
+    """For each input and feature that has a column: numbers or NaN, or level codes or MISSING."""
+    states: Indices | None
+    places: Indices
+    problems: dict[int, str]
+    """With `keep_going`, why each row that was left out could not be read, by its line."""
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+def read_rows(
+    evaluator: Evaluator,
+    source: Any,
+    state: str | None = None,
+    *,
+    absent: Iterable[str] = (),
+    keep_going: bool = False,
+    reading: ReadOptions | None = None,
+    progress: Progress = None,
+) -> Rows:
+    """A whole table in memory, encoded. `state` names the column of true states, if any."""
+    with open_observations(evaluator, source, state, absent, reading) as observations:
+        values: dict[str, list[Array]] = {name: [] for name in observations.columns}
+        states, places = [], []
+        problems: dict[int, str] = {}
+        bad = BadRows(observations.table, keep_going)
+        for part in observations:
+            bad.add(part.chunk.places, part.problems)
+            good = np.ones(len(part.chunk), bool)
+            good[list(part.problems)] = False
+            for name, pieces in values.items():
+                pieces.append(part.batch[name][good])
+            states.append(part.states[good])
+            places.append(part.chunk.places[good])
+            problems |= {int(part.chunk.places[r]): why for r, why in sorted(part.problems.items())}
+            if progress:
+                progress(part.chunk.done)
+    return Rows(
+        {name: np.concatenate(pieces) for name, pieces in values.items()},
+        None if state is None else np.concatenate(states),
+        np.concatenate(places),
+        problems,
+        tuple(observations.table.notes),
+    )

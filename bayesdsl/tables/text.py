@@ -1,0 +1,70 @@
+"""A stream of text, taken in blocks of whole lines."""
+
+import io
+from collections.abc import Iterator
+from typing import IO
+
+from bayesdsl.diagnostics import quoted
+from bayesdsl.tables.options import TableError
+
+BLOCK_SIZE = 1 << 22
+LONGEST_LINE = 1 << 25
+
+
+def split_lines(text: str) -> io.StringIO:
+    """At LF, CRLF and CR, which are kept; `str.splitlines` would split at much else."""
+    return io.StringIO(text, newline="")
+
+
+class Text:
+    def __init__(self, name: str, stream: IO[bytes], encoding: str) -> None:
+        self.name, self.encoding = name, encoding
+        self.lines_read = 0
+        """Kept up by whoever splits the blocks, and so counts their lines anyway."""
+        self._stream = stream
+        self._size = 0
+        if stream.seekable():
+            start = stream.tell()
+            self._size = stream.seek(0, io.SEEK_END)
+            stream.seek(start)
+        # Bad bytes become surrogates, so that their line can be told.
+        self._text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        self._is_fresh = True
+
+    def release(self) -> None:
+        """Leaves the stream open, for its owner to close."""
+        self._text.detach()
+
+    @property
+    def done(self) -> float:
+        return self._stream.tell() / self._size if self._size else 0.0
+
+    def blocks(self) -> Iterator[str]:
+        return iter(lambda: self._read(BLOCK_SIZE), "")
+
+    def lines(self) -> Iterator[str]:
+        return iter(lambda: self._read(0), "")
+
+    def _read(self, size: int) -> str:
+        try:
+            text = self._text.read(size) + (end := self._text.readline(LONGEST_LINE))
+            if not text.isascii():
+                text.encode()
+        except UnicodeEncodeError as error:
+            line = self.lines_read + len(split_lines(text[: error.start + 1]).readlines())
+            raise self._undecodable(f"{self.name}, line {line}") from None
+        except UnicodeError:
+            raise self._undecodable(self.name) from None
+        if len(end) == LONGEST_LINE:
+            raise TableError(f"{self.name}: a line may have at most {LONGEST_LINE:,} characters")
+        if self._is_fresh:
+            self._is_fresh, text = False, text.lstrip("\ufeff")
+            if "\0" in text[:2]:
+                raise self._undecodable(self.name)
+        return text
+
+    def _undecodable(self, place: str) -> TableError:
+        return TableError(
+            f"{place}: this is not text in the encoding {quoted(self.encoding)}; save it as UTF-8, "
+            "or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        )

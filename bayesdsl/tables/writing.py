@@ -1,0 +1,151 @@
+"""Writes rows to CSV, TSV, Parquet or JSON Lines. A file is written whole or not at all."""
+
+import csv
+import io
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import polars as pl
+
+from bayesdsl.diagnostics import listed, quoted
+from bayesdsl.files import replacing
+from bayesdsl.tables.cells import as_text
+from bayesdsl.tables.formulas import guarded
+from bayesdsl.tables.frames import as_series
+from bayesdsl.tables.options import OUTPUT_FORMATS, TableError
+from bayesdsl.tables.table import Chunk, Table, keyed
+
+Destination = str | os.PathLike[str] | None
+"""None or `-` for standard output."""
+
+_SUFFIXES = {
+    **{f".{name}": name for name in OUTPUT_FORMATS},
+    **{"": "csv", ".txt": "csv", ".ndjson": "jsonl", ".pq": "parquet"},
+}
+
+
+class Piece(NamedTuple):
+    """Rows to write: a user's own cells, if any, and then columns of ours."""
+
+    theirs: Chunk | None
+    ours: pl.DataFrame
+
+
+def write_columns(
+    chunks: Iterable[Mapping[str, Any]], output: Destination = None, format: str | None = None
+) -> None:
+    """Writes one or more dicts of columns as one table. Text columns are labels."""
+    frames = (pl.DataFrame({k: as_series(k, v) for k, v in each.items()}) for each in chunks)
+    write_pieces((Piece(None, frame.fill_nan(None)) for frame in frames), None, output, format)
+
+
+def output_format(output: Destination, format: str | None) -> str:
+    suffix = Path(output or "").suffix.lower()
+    if (chosen := format or _SUFFIXES.get(suffix, suffix)) not in OUTPUT_FORMATS:
+        endings = listed((f".{name}" for name in OUTPUT_FORMATS), "or")
+        raise TableError(
+            f"cannot write {quoted(chosen)}; end the name in {endings}, or add --format"
+        )
+    return chosen
+
+
+def write_pieces(
+    pieces: Iterable[Piece], source: Table | None, output: Destination, format: str | None
+) -> None:
+    format, headers = output_format(output, format), source.headers if source else []
+    if format in ("parquet", "jsonl"):
+        for header, count in Counter(headers).items():
+            if count > 1:
+                raise TableError(f"{count} columns are named {quoted(header)}; {format} needs one")
+    with ExitStack() as stack:
+        stream: IO[bytes]
+        if output is None or output == "-":
+            stream = sys.stdout.buffer
+            if format == "parquet" and stream.isatty():
+                raise TableError("Parquet is not for a terminal; name a file with -o")
+        else:
+            stream = stack.enter_context(stack.enter_context(replacing(output)).open("wb"))
+        if format == "parquet":
+            _write_parquet((_whole(piece, headers) for piece in pieces), stream)
+        elif format == "jsonl":
+            stream.writelines(_json_lines(piece, source) for piece in pieces)
+        else:
+            stream.writelines(_delimited(iter(pieces), headers, "," if format == "csv" else "\t"))
+        stream.flush()
+
+
+def _whole(piece: Piece, headers: Sequence[str]) -> pl.DataFrame:
+    theirs = piece.theirs.cells.get_columns() if piece.theirs is not None else []
+    ours = piece.ours.with_columns(pl.col(pl.Enum).cast(pl.String))
+    return pl.DataFrame({**dict(zip(headers, theirs, strict=True)), **ours.to_dict()})
+
+
+def _delimited(pieces: Iterator[Piece], headers: Sequence[str], separator: str) -> Iterator[bytes]:
+    first = next(pieces)
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator).writerow([*headers, *map(guarded, first.ours.columns)])
+    yield f"{line.getvalue()[:-2]}\n".encode()
+    for theirs, ours in chain([first], pieces):
+        kept = map(_flat, theirs.cells) if theirs is not None else ()
+        buffer = io.BytesIO()
+        frame = keyed([*kept, *map(_guarded_labels, ours)])
+        frame.write_csv(buffer, include_header=False, separator=separator)
+        yield buffer.getvalue()
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    is_plain = column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime)
+    return column if is_plain else as_text(column)
+
+
+def _guarded_labels(column: pl.Series) -> pl.Series:
+    if column.dtype not in (pl.String, pl.Enum):
+        return column
+    labels = column.drop_nulls().unique().to_list()
+    risky = {label: guarded(label) for label in labels if guarded(label) != label}
+    return column.cast(pl.String).replace(risky) if risky else column
+
+
+def _json_lines(piece: Piece, source: Table | None) -> bytes:
+    verbatim = (
+        piece.theirs.verbatim if piece.theirs and source and source.format == "jsonl" else None
+    )
+    frame = _whole(piece, source.headers if source else []) if verbatim is None else piece.ours
+    objects = _json_objects(frame)
+    if verbatim is not None:
+        opening = verbatim.str.strip_suffix("}").str.strip_chars_end()
+        opening = opening.zip_with(opening == "{", opening + ",")
+        objects = opening + objects.str.strip_prefix("{")
+    return str((objects + "\n").str.join().item()).encode()
+
+
+def _json_objects(frame: pl.DataFrame) -> pl.Series:
+    """Strict JSON, in which an infinity is the text "inf"."""
+    members = []
+    for column in frame:
+        if column.dtype in (pl.Binary, pl.Object):
+            column = as_text(column)
+        member = pl.DataFrame({column.name: column}).to_struct().struct.json_encode()
+        if column.dtype.is_float() and (infinite := column.is_infinite().fill_null(False)).any():
+            as_words = pl.DataFrame({column.name: as_text(column)}).to_struct().struct.json_encode()
+            member = as_words.zip_with(infinite, member)
+        members.append(member.str.strip_prefix("{").str.strip_suffix("}"))
+    joined = keyed(members).select(pl.concat_str(pl.all(), separator=",")).to_series()
+    return "{" + joined + "}"
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], stream: IO[bytes]) -> None:
+    """polars cannot append to a file, but it can stream many files into one."""
+    with tempfile.TemporaryDirectory() as folder:
+        parts: list[Path] = []
+        for frame in frames:
+            parts.append(Path(folder, f"{len(parts)}.arrow"))
+            frame.write_ipc(parts[-1], compression="lz4")
+        pl.scan_ipc(parts, glob=False).sink_parquet(stream, row_group_size=1 << 16)
