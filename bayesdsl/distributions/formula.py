@@ -8,13 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesdsl.arrays import EPSILON, Array, Indices, floats, log1mexp, logsumexp
-from bayesdsl.distributions.base import Distribution, Tails, between, gauss_legendre, log_integral
+from bayesdsl.distributions.base import (
+    Distribution,
+    Tails,
+    between,
+    bisect,
+    gauss_legendre,
+    log_integral,
+)
 
 _NODES = 10
 _FAR = 2.0**330
 _TOLERANCE = 1e-14
 _ACCEPTABLE = 1e-8
 _MOST_PANELS = 100_000
+_MOST_CROSSINGS = 4
 
 
 class NotADensity(Exception):
@@ -45,7 +53,7 @@ class Formula(Distribution):
         high: float,
         anchors: Sequence[float],
     ) -> None:
-        """`anchors` are places where something may happen: the numbers written in the formula."""
+        """`anchors` are places where something may happen, such as a step or a narrow peak."""
         self._signed_log, self._low, self._high = signed_log, low, high
         self._worst_negative = (-np.inf, 0.0)
         self._ends = self._end(low, high), self._end(high, low)
@@ -160,8 +168,7 @@ class Formula(Distribution):
         first, last = self._ends[0].edge, self._ends[1].edge
         if not first < last:
             raise NotADensity("has limits that are too close together, or too far out")
-        steps = 4.0 ** np.arange(-166, 166)
-        parts = [np.linspace(first, last, 257), steps, -steps]
+        parts = [_coarse_mesh(first, last)]
         for anchor in {*anchors, *(-a for a in anchors), self._low, self._high}:
             if self._low <= anchor <= self._high and np.isfinite(anchor):
                 near = abs(anchor) * 4.0 ** np.arange(-18, 1)
@@ -219,6 +226,23 @@ class Formula(Distribution):
             raise NotADensity("cannot be integrated accurately; its area may be infinite")
         order = np.argsort(np.concatenate(starts))
         return np.append(np.concatenate(starts)[order], mesh[-1]), np.concatenate(masses)[order]
+
+
+def _coarse_mesh(first: float, last: float) -> Array:
+    """Points at even steps, and at every scale."""
+    steps = 4.0 ** np.arange(-166, 166)
+    even = np.linspace(max(first, -_FAR), min(last, _FAR), 257)
+    return np.unique(np.concatenate([even, steps, -steps]).clip(first, last))
+
+
+def crossings(function: Callable[[Array], Array], low: float, high: float) -> list[float]:
+    """Where a function changes sign, as far as a coarse search shows."""
+    mesh = _coarse_mesh(low, high)
+    signs = np.sign(function(mesh))
+    mesh, signs = mesh[np.abs(signs) == 1], signs[np.abs(signs) == 1]
+    at = np.flatnonzero(signs[1:] != signs[:-1])[:_MOST_CROSSINGS]
+    found = bisect(lambda x: np.sign(function(x)) != signs[at], mesh[at], mesh[at + 1])[1]
+    return list(map(float, found))
 
 
 def _lobatto() -> tuple[Array, Array]:

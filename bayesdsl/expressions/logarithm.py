@@ -1,5 +1,7 @@
 """Evaluates an expression as a sign and a logarithm, so that exp(-x^2) survives x = 1000."""
 
+from functools import partial, reduce
+
 import numpy as np
 
 from bayesdsl.arrays import Array, log1mexp, special
@@ -57,6 +59,8 @@ class _LogEvaluator:
             case ("^",):
                 (sign, size), power = self(first), self.plain(others[0])
                 return sign**power, np.where(power == 0, 0.0, size * power)
+            case "min" | "max":
+                return reduce(partial(_extreme, expr.operation == "max"), map(self, expr.operands))
             case "if":
                 condition = self.plain(others[0])
                 sign, size = (
@@ -70,6 +74,14 @@ class _LogEvaluator:
                     result = _arithmetic(operator, result, self(operand))
                 return result
         return None
+
+
+def _extreme(greatest: bool, left: Signed, right: Signed) -> Signed:
+    (sign_a, a), (sign_b, b) = left, right
+    left_is_greater = np.where(sign_a == sign_b, sign_a * (a - b) > 0, sign_a > sign_b)
+    take_left = (left_is_greater == greatest) | np.isnan(sign_a + a)
+    take_left &= ~np.isnan(sign_b + b)
+    return np.where(take_left, sign_a, sign_b), np.where(take_left, a, b)
 
 
 def _arithmetic(operator: str, left: Signed, right: Signed) -> Signed:

@@ -19,10 +19,10 @@ from bayesdsl.distributions.base import (
     Family,
 )
 from bayesdsl.distributions.composite import Kde, Mixture, Truncated
-from bayesdsl.distributions.formula import Formula, FormulaByRow, NotADensity
+from bayesdsl.distributions.formula import Formula, FormulaByRow, NotADensity, crossings
 from bayesdsl.distributions.joint import SINGULAR, Joint, JointMixture, JointNormal
 from bayesdsl.expressions.logarithm import signed_log
-from bayesdsl.expressions.nodes import NO_VARIABLES, Constant, Context, Expr, walk
+from bayesdsl.expressions.nodes import NO_VARIABLES, Compound, Context, Expr, walk
 from bayesdsl.model.grids import Probabilities, show
 
 Bound = Distribution | Joint
@@ -320,17 +320,24 @@ class FormulaLaw(_Called):
         low, high = (float(context(self.arguments[name].expr)) for name in ("low", "high"))
         if not low < high:
             return None
-        anchors = [
-            float(context(part).item())
-            for part in walk(formula)
-            if not part.shape and (isinstance(part, Constant) or self.feature not in part.variables)
-        ]
-        return Formula(
-            lambda x: signed_log(formula, Context({**inputs, self.feature: x})),
-            low,
-            high,
-            anchors[:_MOST_ANCHORS],
-        )
+
+        def at(x: Array) -> Context:
+            return Context({**inputs, self.feature: x})
+
+        def zeros(part: Expr) -> list[float]:
+            return crossings(lambda x: at(x)(part), low, high)
+
+        # Steps and narrow peaks lie at the numbers written, or where a part like 3 * x - 1 is 0.
+        parts = [part for part in walk(formula) if not part.shape]
+        numbers = [context(part).item() for part in parts if self.feature not in part.variables]
+        sums = [part for part in parts if self.feature in part.variables and _can_be_zero(part)]
+        roots = [root for part in sums[:_MOST_ANCHORS] for root in zeros(part)]
+        anchors = [*numbers[:_MOST_ANCHORS], *roots]
+        return Formula(lambda x: signed_log(formula, at(x)), low, high, anchors)
+
+
+def _can_be_zero(part: Expr) -> bool:
+    return isinstance(part, Compound) and (part.operation == "log" or part.operation[0] in "+-")
 
 
 def _this_formula(reason: str, _row: int) -> str:

@@ -16,7 +16,6 @@ from bayesdsl.syntax.explanations import explain
 from bayesdsl.syntax.scanner import STATEMENT_KEYWORDS, Token, scan
 
 _RUN_ON_AFTER = (",", "+")
-_VALUE_ENDS = (",", ")", "]", "|")
 _ROW_MARKS = ("~", "|", ":", "\\")
 _ROW_RETRIES = 10
 
@@ -104,9 +103,6 @@ def _statement(code: list[Token], start: int) -> tuple[tree.Statement, int]:
             elif token.kind == "NAME":
                 keyword = terminals.get(token.text)
                 token.type = keyword if keyword and keyword in parser.choices() else "NAME"
-            elif token.kind == "NUMBER":
-                is_lone = code[at + 1].text in _VALUE_ENDS and "LONE_NUMBER" in parser.choices()
-                token.type = "LONE_NUMBER" if is_lone else "NUMBER"
             elif token.kind == "NEWLINE" and _runs_on(code, at, last, brackets):
                 at = _skip_newlines(code, at)
                 continue

@@ -1,21 +1,71 @@
-"""The examples, and the specs in the language reference and the tutorial."""
+"""The examples, the specs in the language reference, and the tutorial as a reader follows it."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from bayesdsl.cli import main
 from bayesdsl.linting import lint
 from bayesdsl.model import loads
+from bayesdsl.model.signatures import SIGNATURES
 from bayesdsl.syntax.formatter import format_spec
+from bayesdsl.testing import run_tests
 
 ROOT = Path(__file__).parents[2]
-SPECS = {path.name: path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("examples/*.bayes"))}
+
+
+def read(path):
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+def fenced_blocks(page):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", read(f"docs/{page}.md"))
+
+
+EXAMPLES = {path.name: read(path) for path in sorted(ROOT.glob("examples/*.bayes"))}
+IN_DOCS = {
+    f"{page}-{number}": text
+    for page in ("language", "tutorial")
+    for number, (kind, text) in enumerate(fenced_blocks(page))
+    if kind == "bayes"
+}
+SPECS = EXAMPLES | IN_DOCS
 
 
 @pytest.mark.parametrize("name", SPECS)
-def test_is_tidy_and_has_tests(name):
-    model = loads(SPECS[name], name)
-    assert lint(model) == []
+def test_is_tidy(name):
+    assert lint(loads(SPECS[name], name)) == []
     assert format_spec(SPECS[name]) == SPECS[name]
-    assert model.tests
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example_passes_its_own_tests(name):
+    outcomes = run_tests(loads(EXAMPLES[name], name))
+    assert outcomes
+    assert [outcome for outcome in outcomes if not outcome.passed] == []
+
+
+def test_the_reference_names_every_distribution():
+    assert [name for name in SIGNATURES if f"`{name}(" not in read("docs/language.md")] == []
+
+
+def test_the_tutorial_shows_what_the_commands_print(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {"bayes": "fish.bayes", "csv": "catch.csv"}
+    for kind, text in fenced_blocks("tutorial"):
+        if kind in files:
+            Path(files[kind]).write_text(text, encoding="utf-8")
+        elif kind == "python":
+            exec(text, {})
+        for command, shown in re.findall(r"(?m)^\$ bayesdsl (.*)\n((?:(?!\$ ).*\n)*)", text):
+            printed = CliRunner().invoke(main, shlex.split(command)).output
+            assert words(printed) == pytest.approx(words(shown), rel=1e-9), command
+
+
+def words(output):
+    """With numbers as numbers, since their last digits vary between machines."""
+    parts = re.split(r"(\d+\.\d+(?:e-\d+)?)", output)
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]

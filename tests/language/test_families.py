@@ -53,7 +53,7 @@ class Rice:
 
     def sf(self, x):
         def beyond(at):
-            return integrate.quad(self.plain.pdf, at, at + 40 * self.scale, epsabs=0)[0]
+            return integrate.fixed_quad(self.plain.pdf, at, at + 25 * self.scale, n=200)[0]
 
         return np.vectorize(beyond)(x)
 
@@ -314,6 +314,12 @@ FAR = {
     "density(x^200 * exp(-x), low=0, high=inf)": (
         lambda x: x**200 * mp.exp(-x) / mp.factorial(200),
         [1e-5, 200, 730, 1e6],
+    ),
+    "density(max(exp(-x), exp(-2 * x)), low=0, high=inf)": (lambda x: mp.exp(-x), [1, 800]),
+    "density(1 + (1e6 if abs(3 * x - 1) < 3e-6 else 0), low=0, high=1)": (lambda x: 1 / 3, [0.9]),
+    "density(exp(-x^2 / 2) + 1000 * exp(-((x / 7 - 13) * 7000)^2 / 2), low=-inf, high=inf)": (
+        lambda x: mp.npdf(x) / 2,
+        [0, 30],
     ),
     "density(exp(-x) * x^20, low=0, high=inf)": (
         lambda x: x**20 * mp.exp(-x) / mp.factorial(20),

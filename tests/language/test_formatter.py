@@ -89,7 +89,9 @@ test "t" {
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_spacing_does_not_change_the_result(name):
     lines = EXAMPLES[name].splitlines()
-    cramped = (line if re.search('["#]', line) else re.sub(r" *([|~,=]) *", r"\1", line) for line in lines)
+    cramped = (
+        line if re.search('["#]', line) else re.sub(r" *([|~,=]) *", r"\1", line) for line in lines
+    )
     assert format_spec("\r\n".join(line.strip() for line in cramped)) == EXAMPLES[name]
 
 
