@@ -1,0 +1,27 @@
+"""Plots in two steps: `prepare` computes a chart, and the chart draws itself on matplotlib axes."""
+
+from bayesdsl.plots.chart import Boundaries, Chart, ObservationChart, Reading
+from bayesdsl.plots.figures import plot, save
+from bayesdsl.plots.kinds import KINDS, axis_choices, kinds_for, prepare
+from bayesdsl.plots.theme import DARK, LIGHT, Theme, action_colours, state_colours
+from bayesdsl.plots.view import Rows, View
+
+__all__ = [
+    "DARK",
+    "KINDS",
+    "LIGHT",
+    "Boundaries",
+    "Chart",
+    "ObservationChart",
+    "Reading",
+    "Rows",
+    "Theme",
+    "View",
+    "action_colours",
+    "axis_choices",
+    "kinds_for",
+    "plot",
+    "prepare",
+    "save",
+    "state_colours",
+]

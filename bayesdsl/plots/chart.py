@@ -1,0 +1,148 @@
+"""A plot with all its computing done."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayesdsl.arrays import Array, Indices, quietly
+from bayesdsl.plots.marks import Frame, Line, Mark
+from bayesdsl.plots.rows import row_marks
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.theme import LIGHT, Theme
+from bayesdsl.plots.view import Rows, View
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+    from bayesdsl.plots.drawing import Drawing
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """It can be pickled, and needs matplotlib only to be drawn."""
+
+    view: View
+    """What was asked for, with every choice filled in."""
+    frame: Frame
+    marks: Sequence[Mark]
+    """From the bottom up."""
+
+    def draw(self, axes: "Axes", theme: Theme = LIGHT, over: "Drawing | None" = None) -> "Drawing":
+        """Draws on empty axes, or in place of the drawing `over`, keeping what it can of that."""
+        from bayesdsl.plots.drawing import draw
+
+        return draw(axes, self.frame, self.marks, theme, over)
+
+
+def _add(axes: "Axes", marks: Sequence[Mark], theme: Theme) -> list["Artist"]:
+    from bayesdsl.plots.drawing import paint
+
+    return paint(axes, marks, theme, layer=1.6)
+
+
+@dataclass(frozen=True, eq=False)
+class Boundaries:
+    """Where the action changes."""
+
+    names: tuple[str, ...]
+    points: Array
+    """(2, points) along the lines, with NaN between them; on one axis, (1, points)."""
+
+    def fits(self, chart: Chart) -> bool:
+        return isinstance(chart, ObservationChart) and chart.boundaries.names == self.names
+
+    def draw(self, axes: "Axes", theme: Theme = LIGHT) -> list["Artist"]:
+        """Dashed, to compare with another chart's."""
+        if len(self.points) == 2:
+            return _add(axes, [Line(self.points[0], self.points[1], "ink", 1.3, "dashed")], theme)
+        return [axes.axvline(x, color=theme.ink, lw=1.3, ls="dashed") for x in self.points[0]]
+
+
+class Reading(NamedTuple):
+    values: dict[str, float | str]
+    action: str | None
+    """None where nothing can be decided; the posterior is then empty."""
+    posterior: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Territory:
+    """The rings, (corners, 2), within which each action is taken."""
+
+    rings: Mapping[int, Sequence[Array]]
+
+    @quietly
+    def action_at(self, x: float, y: float) -> int | None:
+        for action, rings in self.rings.items():
+            crossings = 0
+            for ring in rings:
+                (x0, y0), (x1, y1) = ring.T, np.roll(ring, 1, axis=0).T
+                beyond = x < x0 + (y - y0) / (y1 - y0) * (x1 - x0)
+                crossings += int((beyond & ((y0 > y) != (y1 > y))).sum())
+            if crossings % 2:
+                return action
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class ObservationChart(Chart):
+    """A chart on which a point stands for an observation."""
+
+    states: tuple[str, ...]
+    actions: tuple[str, ...]
+    state_colours: Sequence[int]
+    boundaries: Boundaries
+    territory: Territory
+    nodes: tuple[Array, ...]
+    """The grid's coordinates along x, and along y if that is an observation too."""
+    log_posterior: Array
+    """(states, x nodes[, y nodes])"""
+    node_actions: Indices
+
+    @property
+    def scales(self) -> tuple[Scale, ...]:
+        return (self.frame.x, self.frame.y)[: len(self.nodes)]
+
+    def values_at(self, x: float, y: float = 0.0) -> dict[str, float | str]:
+        """The observation at some plot coordinates."""
+        return {s.name: s.value(at) for s, at in zip(self.scales, (x, y), strict=False)}
+
+    def position_of(self, values: Mapping[str, Any]) -> tuple[float, float | None] | None:
+        """An observation's plot coordinates, or None if it lacks a value for an axis."""
+        x, *rest = (scale.coordinate(values.get(scale.name)) for scale in self.scales)
+        if x is None or None in rest:
+            return None
+        return x, rest[0] if rest else None
+
+    @quietly
+    def read(self, x: float, y: float = 0.0) -> Reading | None:
+        """The action drawn at a point and the posterior there, interpolated from the grid."""
+        point = (x, y)[: len(self.nodes)]
+        if not all(s.low <= at <= s.high for s, at in zip(self.scales, point, strict=True)):
+            return None
+        between, nearest, index = self.log_posterior, self.log_posterior, []
+        for nodes, at in zip(self.nodes, point, strict=True):
+            place = float(np.interp(at, nodes, np.arange(len(nodes))))
+            before = min(int(place), len(nodes) - 2)
+            share = place - before
+            between = between[:, before] * (1 - share) + between[:, before + 1] * share
+            nearest = nearest[:, round(place)]
+            index.append(round(place))
+        action = self.territory.action_at(x, y if len(point) == 2 else 0.5)
+        if action is None:
+            action = int(self.node_actions[tuple(index)])
+        if action >= len(self.actions):
+            return Reading(self.values_at(x, y), None, {})
+        # Across the end of a support there is nothing to interpolate.
+        logs = between if (np.isfinite(between) == np.isfinite(nearest)).all() else nearest
+        weights = np.nan_to_num(np.exp(logs - np.fmax.reduce(logs), dtype=float))
+        posterior = dict(zip(self.states, (weights / weights.sum()).tolist(), strict=True))
+        return Reading(self.values_at(x, y), self.actions[action], posterior)
+
+    def draw_rows(self, axes: "Axes", rows: Rows, theme: Theme = LIGHT) -> list["Artist"]:
+        """Lays observations over the drawn chart."""
+        marks, _ = row_marks(rows, self.frame.x, self.frame.y, self.state_colours)
+        return _add(axes, marks, theme)

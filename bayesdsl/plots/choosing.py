@@ -1,0 +1,49 @@
+"""Which features and inputs to put on the axes when nobody says."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import floats
+from bayesdsl.model import Model
+
+_MOST_COMPARED = 24
+_SHARES = (np.arange(12) + 0.5) / 12
+
+
+def candidates(model: Model, given: Collection[str], inputs: bool = True) -> list[str]:
+    return [name for name in (model.observables if inputs else model.features) if name not in given]
+
+
+def most_telling(situation: Situation, model: Model, names: list[str], count: int) -> list[str]:
+    """What the losses need first, then continuous before discrete, then what separates best."""
+
+    def rank(name: str) -> tuple[bool, bool, bool]:
+        each = model.observables[name]
+        needed = name in model.features and name in model.required
+        return not needed, bool(each.levels), name in model.inputs
+
+    chosen: list[str] = []
+    for tier in sorted(set(map(rank, names))):
+        peers = [name for name in names if rank(name) == tier][:_MOST_COMPARED]
+        wanted = count - len(chosen)
+        if len(peers) > wanted > 0 and peers[0] in model.features:
+            overlaps = {name: round(_overlap(situation, model, name), 6) for name in peers}
+            best = sorted(peers, key=overlaps.__getitem__)[:wanted]
+            peers = [name for name in peers if name in best]
+        chosen += peers[:wanted]
+    return chosen
+
+
+def _overlap(situation: Situation, model: Model, name: str) -> float:
+    """Roughly the probability that two states' distributions of a feature have in common."""
+    possible = np.flatnonzero(situation.prior > 0)[:_MOST_COMPARED].tolist()
+    if model.features[name].levels:
+        table = situation.level_probabilities(name)[possible]
+        return float(np.minimum(table[:, None], table).sum(axis=2).mean())
+    marginals = situation.marginal(name)
+    points = np.concatenate([marginals[state].quantile(_SHARES) for state in possible])
+    logs = floats([marginals[state].log_density(points) for state in possible])
+    own = logs[np.repeat(np.arange(len(possible)), len(_SHARES)), np.arange(len(points))]
+    return float(np.nan_to_num(np.exp(np.minimum(logs - own, 0))).mean())

@@ -1,0 +1,86 @@
+"""Charts on figures of their own, and in files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayesdsl.diagnostics import BayesError, listed
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.files import replacing
+from bayesdsl.model import Model
+from bayesdsl.plots.chart import Chart
+from bayesdsl.plots.kinds import prepare
+from bayesdsl.plots.theme import LIGHT, Theme
+from bayesdsl.plots.view import Limits, View
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SIZE = (7.5, 4.8)
+"""In inches."""
+
+# Without a date, the same chart gives the same bytes.
+_METADATA: dict[str, dict[str, None]] = {
+    ".png": {},
+    ".svg": {"Date": None},
+    ".pdf": {"CreationDate": None},
+}
+
+
+def plot(
+    evaluator: Evaluator | Model,
+    kind: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    given: Mapping[str, Any] | None = None,
+    axes: "Axes | None" = None,
+    *,
+    xlim: Limits | None = None,
+    ylim: Limits | None = None,
+    theme: Theme = LIGHT,
+) -> "Axes":
+    """Draws a plot on `axes`, or else on a new figure, which is the `.figure` of those returned.
+
+    Raises BayesError if the kind or the axes do not suit the model.
+    """
+    if isinstance(evaluator, Model):
+        evaluator = Evaluator(evaluator)
+    chart = prepare(evaluator, View(kind, x, y, given or {}, xlim, ylim))
+    axes = axes or _new_axes(theme, SIZE)
+    chart.draw(axes, theme)
+    return axes
+
+
+def _new_axes(theme: Theme, size: tuple[float, float]) -> "Axes":
+    from matplotlib.figure import Figure
+
+    figure = Figure(size, facecolor=theme.background, layout="constrained")
+    return figure.add_subplot()
+
+
+def file_format(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _METADATA:
+        raise BayesError(f"{os.fspath(path)}: a plot's name must end in {listed(_METADATA, 'or')}")
+    return suffix
+
+
+def save(
+    chart: Chart,
+    path: str | os.PathLike[str],
+    theme: Theme = LIGHT,
+    size: tuple[float, float] = SIZE,
+    dpi: float = 200,
+) -> None:
+    """Writes PNG, SVG or PDF, as the name ends, whole or not at all."""
+    from matplotlib import rc_context
+
+    suffix = file_format(path)
+    axes = _new_axes(theme, size)
+    chart.draw(axes, theme)
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    # Publishers refuse the Type 3 fonts that are matplotlib's default.
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "bayesdsl"}), replacing(path) as scratch:
+        figure.savefig(scratch, format=suffix[1:], dpi=dpi, metadata=_METADATA[suffix])

@@ -1,0 +1,101 @@
+"""What a chart is made of: plain data, which any process can make and any other can draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdsl.arrays import Array
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.theme import Colour
+
+Tone = Literal["solid", "tint", "veil", "hatched", "crossed"]
+Dash = Literal["solid", "dashed", "dotted"]
+Shape = Literal["o", "s", "^", "D", "v", "P", "X", "*"]
+
+
+class Fill(NamedTuple):
+    rings: Sequence[Array]
+    """Each is (corners, 2). A hole runs against the ring around it."""
+    colour: Colour
+    tone: Tone = "solid"
+
+
+class Line(NamedTuple):
+    x: ArrayLike
+    y: ArrayLike
+    """NaN lifts the pen."""
+    colour: Colour
+    width: float = 1.8
+    dash: Dash = "solid"
+
+
+class Dots(NamedTuple):
+    x: ArrayLike
+    y: ArrayLike
+    colour: Colour
+    shape: Shape = "o"
+    size: float = 8.0
+    opacity: float = 1.0
+
+
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+    side: tuple[int, int] = (0, 0)
+    """Where the text stands from the point: (1, 0) is to its right."""
+    room: float = 1.0
+    """The share of the plot's width that it may take; it is left out if it cannot fit."""
+
+
+Mark = Fill | Line | Dots | Label
+
+
+class Key(NamedTuple):
+    """An entry of the legend. With no sample it is a heading."""
+
+    label: str
+    sample: Fill | Line | Dots | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """All that stands around the data."""
+
+    title: str
+    caption: str
+    x: Scale
+    y: Scale
+    keys: tuple[Key, ...] = ()
+    grid: bool = True
+    square: bool = False
+
+
+def boxes(left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike) -> list[Array]:
+    x0, x1, y0, y1 = np.broadcast_arrays(*map(np.atleast_1d, (left, right, bottom, top)))
+    return list(np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]], float).transpose(2, 0, 1))
+
+
+def under(x: Array, y: Array, base: float = 0.0) -> Array:
+    """The ring between a curve and a level line."""
+    return np.column_stack([np.r_[x[0], x, x[-1]], np.r_[base, y, base]])
+
+
+def joined(pieces: Sequence[Array]) -> Array:
+    """Polylines as one, (2, points), with the pen lifted between them."""
+    gap = np.full((1, 2), np.nan)
+    return np.concatenate([gap, *(part for piece in pieces for part in (piece, gap))]).T
+
+
+def uprights(x: ArrayLike, scale: Scale) -> Array:
+    """Lines from the bottom of a plot to its top, (2, points)."""
+    return joined([np.array([[at, scale.low], [at, scale.high]]) for at in np.ravel(x)])
+
+
+def section(heading: str, keys: Sequence[Key], most: int = 24) -> tuple[Key, ...]:
+    if len(keys) > most:
+        keys = [*keys[: most - 1], Key(f"and {len(keys) - most + 1} more", Fill((), "background"))]
+    return (Key(heading), *keys) if keys else ()

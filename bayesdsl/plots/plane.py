@@ -1,0 +1,111 @@
+"""Decision regions over two features or inputs."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.plots import captions
+from bayesdsl.plots.chart import Boundaries, ObservationChart, Territory
+from bayesdsl.plots.marks import Dots, Frame, Key, Label, Line, Mark, joined, section, uprights
+from bayesdsl.plots.overlays import grid_points, state_overlay
+from bayesdsl.plots.rows import row_marks, state_dots
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.slices import Slice
+from bayesdsl.plots.theme import state_numbers
+from bayesdsl.plots.tracing import heart, outlines
+
+_NODES, _DRAFT_NODES = 240, 72
+_HALVINGS, _DRAFT_HALVINGS = 7, 5
+_COLOURS_SUFFICE = 6
+"""With more actions than this, each region is named where it lies."""
+_MOST_CELLS = 12
+_COARSE = 60
+
+
+def plane_regions(plane: Slice) -> ObservationChart:
+    model, view, (x, y) = plane.model, plane.view, plane.scales
+    nodes = [plane.nodes(scale, _DRAFT_NODES if view.draft else _NODES) for scale in (x, y)]
+    shape = len(nodes[0]), len(nodes[1])
+    grid = plane.probe(grid_points(nodes))
+    labels = grid.label.reshape(shape)
+    halvings = _DRAFT_HALVINGS if view.draft else _HALVINGS
+    traced = outlines(lambda points: plane.probe(points).label, nodes, labels, halvings)
+    colours = state_numbers(model)
+    overlay = state_overlay(plane, nodes, grid.log_density.reshape(-1, *shape), colours)
+
+    marks: list[Mark] = [
+        plane.look_of(label, rings)
+        for layer in (traced.slivers, traced.rings)
+        for label, rings in layer.items()
+    ]
+    marks += [_cell_edges(x, y), Line(traced.lines[0], traced.lines[1], "ink", 1.1), *overlay.marks]
+    state_keys, rows_note = overlay.keys, ""
+    if view.rows is not None:
+        dots, rows_note = row_marks(view.rows, x, y, colours)
+        marks += dots
+        if view.rows.states is not None:
+            state_keys = [Key(name, state_dots(s, colours)) for s, name in enumerate(model.states)]
+    marks += [*_names(plane, nodes, labels), *_observation(plane)]
+
+    drawn = {*traced.rings, *traced.slivers}
+    action_keys = [plane.key_of(label) for label in sorted({*range(len(model.actions)), *drawn})]
+    frame = Frame(
+        captions.titled(model, "decision regions"),
+        captions.sentences(plane.caption, overlay.note, rows_note),
+        x,
+        y,
+        section("Action", action_keys) + section("State", state_keys),
+        grid=False,
+    )
+    return ObservationChart(
+        view,
+        frame,
+        marks,
+        model.states,
+        model.actions,
+        colours,
+        Boundaries((x.name, y.name), traced.lines),
+        Territory(traced.rings),
+        tuple(nodes),
+        grid.log_posterior.reshape(-1, *shape).clip(min=-1e30).astype(np.float32),
+        labels,
+    )
+
+
+def _cell_edges(x: Scale, y: Scale) -> Line:
+    """Rules between the levels, as in a table."""
+    lines = [joined([])]
+    if (cells := x.cells(4 * _MOST_CELLS)) is not None:
+        lines.append(uprights(cells[1:] - 0.5, y))
+    if (cells := y.cells(4 * _MOST_CELLS)) is not None:
+        lines.append(uprights(cells[1:] - 0.5, x)[::-1])
+    across, up = np.concatenate(lines, axis=1)
+    return Line(across, up, "background", 0.7)
+
+
+def _names(plane: Slice, nodes: Sequence[Array], labels: Indices) -> Iterator[Label]:
+    """The action in each cell of a small table; else in each region, if colours are too many."""
+    actions, (x, y) = plane.model.actions, plane.scales
+    columns, rows = x.cells(_MOST_CELLS), y.cells(_MOST_CELLS)
+    if columns is not None and rows is not None:
+        points = grid_points([columns, rows])
+        for (across, up), label in zip(points.T, plane.probe(points).label, strict=True):
+            if label < len(actions):
+                yield Label(across, up, actions[label], room=1 / (x.high - x.low))
+    elif len(actions) > _COLOURS_SUFFICE:
+        even = [scale.at((np.arange(_COARSE) + 0.5) / _COARSE) for scale in (x, y)]
+        coarse = labels[np.ix_(*map(np.searchsorted, nodes, even))]
+        for label in np.unique(coarse[coarse < len(actions)]).tolist():
+            i, j, width = heart(coarse == label)
+            yield Label(even[0][i], even[1][j], actions[label], room=width / _COARSE)
+
+
+def _observation(plane: Slice) -> Iterator[Mark]:
+    (across, up), (x, y) = plane.marked, plane.scales
+    if across is not None and up is not None:
+        yield Dots(across, up, "ink", "X", 11)
+    elif across is not None:
+        yield Line([across, across], y.limits, "ink", 1.2, "dotted")
+    elif up is not None:
+        yield Line(x.limits, [up, up], "ink", 1.2, "dotted")

@@ -1,0 +1,208 @@
+"""Plots along one feature or input: its regions, and the densities, posteriors and risks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayesdsl.analysis.boundaries import survey
+from bayesdsl.arrays import Array, Indices, floats
+from bayesdsl.plots import captions
+from bayesdsl.plots.chart import Boundaries, ObservationChart, Territory
+from bayesdsl.plots.marks import (
+    Fill,
+    Frame,
+    Key,
+    Label,
+    Line,
+    Mark,
+    boxes,
+    section,
+    under,
+    uprights,
+)
+from bayesdsl.plots.rows import row_marks
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.slices import Slice
+from bayesdsl.plots.theme import state_numbers
+
+_NODES, _DRAFT_NODES = 800, 300
+_MOST_BARS = 120
+_MOST_VEILS = 6
+_STRIP = 0.05
+"""The share of the height that shows the action, under posteriors and risks."""
+
+
+class Profile:
+    """The working along an axis, and the stretches on which each action is taken."""
+
+    def __init__(self, line: Slice) -> None:
+        self.line, self.model, self.x = line, line.model, line.scales[0]
+        self.nodes = line.nodes(self.x, _DRAFT_NODES if line.view.draft else _NODES)
+        found = survey(self._decide, self.nodes[:, None], np.zeros(1, np.intp))
+        self.cuts = found.boundaries.at
+        self.edges = np.r_[self.x.low, self.cuts, self.x.high]
+        self.labels = np.r_[found.first, found.boundaries.after]
+        if not self.x.whole:  # So that a corner or a jump at a boundary is drawn sharp.
+            beside = self.x.at(self.x.share(self.cuts)[:, None] + [-1e-6, 1e-6])
+            self.nodes = np.union1d(self.nodes, beside)
+        self.values = line.probe([self.nodes])
+        self.colours = state_numbers(self.model)
+
+    def _decide(self, x: Array, lines: Indices) -> tuple[Indices, Array]:
+        probe = self.line.probe([np.broadcast_arrays(x, lines)[0].ravel()])
+        return probe.label, probe.risk
+
+    def regions(self) -> ObservationChart:
+        if self.x.name in self.model.inputs:
+            y, curves = Scale("posterior probability", 0, 1.1), self._posteriors()
+        else:
+            y, curves = self._densities(weighted=True)
+        marks: list[Mark] = [*self._bands(y.low, y.high), self._cuts(y, 1.1)]
+        marks += [*self._state_curves(curves), *self._cut_labels(y)]
+        return self._chart("decision regions", y, marks, self._action_keys() + self._state_keys())
+
+    def densities(self) -> ObservationChart:
+        y, curves = self._densities(weighted=False)
+        marks = self._state_curves(curves, veiled=len(curves) <= _MOST_VEILS)
+        return self._chart("each state's distribution", y, marks, self._state_keys(), grid=True)
+
+    def posterior(self) -> ObservationChart:
+        y, strip = self._with_strip(Scale("posterior probability", 0, 1.03))
+        marks = [*strip, *self._state_curves(self._posteriors())]
+        return self._chart("posterior", y, marks, self._state_keys() + self._action_keys(), True)
+
+    def risk(self) -> ObservationChart:
+        words, sign = captions.risk_words(self.model)
+        risks = np.where(np.isfinite(self.values.risk), self.values.risk, np.nan)
+        least = np.fmin.reduce(risks, axis=0)
+        # A ruinous action must not flatten the contest between the others.
+        best, worst = np.fmin.reduce(least), np.fmax.reduce(least)
+        ceiling = max(worst + 4 * (worst - best), np.fmax.reduce(np.fmin.reduce(risks, axis=1)))
+        has_bars = self._cells(len(risks)) is not None
+        shown = risks if has_bars or worst - best <= 1e-9 * abs(worst) else risks.clip(max=ceiling)
+        y = Scale.around(words, sign * np.append(shown, [0.0] * has_bars))
+        y, marks = self._with_strip(y)
+        keys = [Key(name, self._sample(a, len(risks))) for a, name in enumerate(self.model.actions)]
+        if not has_bars:
+            marks.append(Line(self.nodes, sign * least, "faint", 6))
+            keys.append(Key("the best", Line((), (), "faint", 6)))
+        marks += self._curves(sign * risks, range(len(risks)))
+        keys += [self.line.key_of(label) for label in self._refusals()]
+        return self._chart(f"{words} of each action", y, marks, section("Action", keys), grid=True)
+
+    def _posteriors(self) -> Array:
+        decided = self.values.label < len(self.model.actions)
+        return np.where(decided, np.exp(self.values.log_posterior[self.line.possible]), np.nan)
+
+    def _densities(self, weighted: bool) -> tuple[Scale, Array]:
+        possible, x = self.line.possible, self.x
+        weights = self.line.situation.prior[possible, None] if weighted else 1.0
+
+        def heights(at: Array) -> Array:
+            density = np.exp(self.line.probe([at]).log_density[possible]) * weights
+            return floats(np.nan_to_num(density * (at * np.log(10) if x.log else 1.0)))
+
+        curves = heights(self.nodes)
+        top = curves.max()
+        if not x.whole:  # A density may be infinite at an end of its support.
+            inner = self.line.quantiles[x.name][:, 17:-17].ravel()
+            top = min(top, 2.5 * heights(inner).max())
+        noun = "probability" if x.whole else "density per decade" if x.log else "density"
+        label = f"prior × {noun}" if weighted else noun
+        return Scale(label, 0, 1.14 * float(top) or 1.0), np.minimum(curves, 100 * top)
+
+    def _cells(self, series: int) -> Array | None:
+        """The places for bars, if there is room for them."""
+        return self.x.cells(_MOST_BARS // series)
+
+    def _sample(self, colour: int, series: int) -> Fill | Line:
+        return Line((), (), colour) if self._cells(series) is None else Fill((), colour)
+
+    def _curves(self, curves: Array, colours: Sequence[int], veiled: bool = False) -> list[Mark]:
+        pairs = list(zip(curves, colours, strict=True))
+        cells = self._cells(len(curves))
+        if cells is None:
+            width = 1.8 if len(curves) <= 12 else 1.1
+            veils = [Fill([under(self.nodes, y)], colour, "veil") for y, colour in pairs if veiled]
+            return [*veils, *(Line(self.nodes, y, colour, width) for y, colour in pairs)]
+        at = np.searchsorted(self.x.encoded(self.nodes), cells).clip(max=len(self.nodes) - 1)
+        width = min(0.8 / len(curves), 0.09 * len(cells))
+        marks: list[Mark] = []
+        for index, (y, colour) in enumerate(pairs):
+            left = cells + width * (index - len(curves) / 2)
+            marks.append(Fill(boxes(left, left + 0.94 * width, 0, np.nan_to_num(y[at])), colour))
+        return marks
+
+    def _state_curves(self, curves: Array, veiled: bool = False) -> list[Mark]:
+        return self._curves(curves, [self.colours[s] for s in self.line.possible], veiled)
+
+    def _state_keys(self) -> tuple[Key, ...]:
+        states, possible = self.model.states, self.line.possible
+        keys = [Key(states[s], self._sample(self.colours[s], len(possible))) for s in possible]
+        return section("State", keys)
+
+    def _refusals(self) -> list[int]:
+        return sorted(set(self.labels.tolist()) - set(range(len(self.model.actions))))
+
+    def _action_keys(self) -> tuple[Key, ...]:
+        labels = [*range(len(self.model.actions)), *self._refusals()]
+        return section("Action", [self.line.key_of(label) for label in labels])
+
+    def _stretches(self, bottom: float, top: float) -> dict[int, list[Array]]:
+        lefts, rights = self.edges[:-1], self.edges[1:]
+        return {
+            label: boxes(lefts[self.labels == label], rights[self.labels == label], bottom, top)
+            for label in np.unique(self.labels).tolist()
+        }
+
+    def _bands(self, bottom: float, top: float) -> list[Fill]:
+        return [self.line.look_of(*item) for item in self._stretches(bottom, top).items()]
+
+    def _cuts(self, y: Scale, width: float) -> Line:
+        across, up = uprights(self.cuts, y)
+        return Line(across, up, "ink" if width > 1 else "muted", width)
+
+    def _cut_labels(self, y: Scale) -> list[Label]:
+        """Each boundary's value, beside it on the side with more room."""
+        if self.x.whole:
+            return []
+        room = np.diff(self.x.share(self.edges))
+        # The stretches at the ends have only one boundary to label.
+        room[1:-1] /= 2
+        labels = []
+        for cut, left, right in zip(self.cuts.tolist(), room[:-1], room[1:], strict=True):
+            text = captions.figure(float(self.x.value(cut)), 15)
+            side = 1 if right >= min(left, 0.12) else -1
+            labels.append(Label(cut, y.high, text, (side, -1), max(left, right) - 0.02))
+        return labels
+
+    def _with_strip(self, y: Scale) -> tuple[Scale, list[Mark]]:
+        height = y.high - y.low
+        y = replace(y, low=y.low - 1.4 * _STRIP * height).within(self.line.view.ylim)
+        return y, [self._cuts(y, 0.6), *self._bands(y.low, float(y.at(_STRIP)))]
+
+    def _chart(
+        self, subject: str, y: Scale, marks: list[Mark], keys: tuple[Key, ...], grid: bool = False
+    ) -> ObservationChart:
+        model, view, x = self.model, self.line.view, self.x
+        y, rows_note = y.within(view.ylim), ""
+        if view.rows is not None:
+            dots, rows_note = row_marks(view.rows, x, y, self.colours)
+            marks += dots
+        if (at := self.line.marked[0]) is not None:
+            marks.append(Line([at, at], y.limits, "ink", 1.4, "dotted"))
+        caption = captions.sentences(self.line.caption, rows_note)
+        return ObservationChart(
+            replace(view, ylim=y.limits),
+            Frame(captions.titled(model, subject), caption, x, y, keys, grid),
+            marks,
+            model.states,
+            model.actions,
+            self.colours,
+            Boundaries((x.name,), self.cuts[None]),
+            Territory(self._stretches(0, 1)),
+            (self.nodes,),
+            self.values.log_posterior,
+            self.values.label,
+        )

@@ -1,0 +1,91 @@
+"""How far an axis should reach."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayesdsl.arrays import Array, floats
+from bayesdsl.distributions.base import Distribution
+from bayesdsl.model.parts import Input, Observable
+from bayesdsl.plots.scales import Scale
+
+SHARES = floats(1 / (1 + np.exp(-np.linspace(-1, 1, 45) * math.log(999))))
+"""The quantiles that outline a state, from 0.1% to 99.9%."""
+
+_FENCE = 3.0
+_SKEWED = 40.0
+
+
+def axis_label(each: Observable) -> str:
+    return f"{each.name} ({each.unit})" if each.unit else each.name
+
+
+def quantile_table(marginals: Sequence[Distribution]) -> Array:
+    """(distributions, SHARES)"""
+    largest = np.finfo(float).max / 1e8
+    return floats([marginal.quantile(SHARES) for marginal in marginals]).clip(-largest, largest)
+
+
+def _at(quantiles: Array, share: float) -> Array:
+    return floats(quantiles[:, np.abs(SHARES - share).argmin()])
+
+
+def feature_scale(feature: Observable, quantiles: Array, support: tuple[float, float]) -> Scale:
+    """Holds nearly all of each state, but no more of a heavy tail than a few times its middle."""
+    whole = feature.kind == "count"
+    log = not whole and support[0] >= 0 and support[1] == np.inf and _spans_decades(quantiles)
+    if log:
+        quantiles = np.log(quantiles)
+    lower, upper = _at(quantiles, 0.25), _at(quantiles, 0.75)
+    fence = _FENCE * (upper - lower) + 8 * whole
+    # A fence must not cut off the lesser part of a mixture.
+    low = np.minimum(np.maximum(quantiles[:, 0], lower - fence), _at(quantiles, 0.05)).min()
+    high = np.maximum(np.minimum(quantiles[:, -1], upper + fence), _at(quantiles, 0.95)).max()
+    room = 0.04 * (high - low) or 1e-6 * abs(high) or 1.0
+    low, high = low - room, high + room
+    if log:
+        low, high = np.exp([low, high])
+    elif whole:
+        low, high = np.floor(low), np.ceil(high)
+    near = 0.0 if log else 4 * room
+    low = support[0] if low - near < support[0] else low
+    high = support[1] if high + near > support[1] else high
+    low, high = float(low) - whole / 2, float(high) + whole / 2
+    return Scale(axis_label(feature), low, high, feature.name, whole=whole, log=log)
+
+
+def _spans_decades(quantiles: Array) -> bool:
+    middles = _at(quantiles, 0.5)
+    positive = quantiles.min() > 1e-290
+    return bool(positive and _at(quantiles, 0.95).max() > _SKEWED * middles.min())
+
+
+def input_scale(each: Input) -> Scale:
+    """Its range. Where that is open, it reaches well beyond the typical value."""
+    assert not isinstance(each.typical, str)
+    low, high = each.range or (-math.inf, math.inf)
+    typical = each.typical
+    if low >= 0 and typical > 0 and (high == math.inf or 0 < 1e3 * low <= high):
+        low, high = low or typical / 30, typical * 30 if high == math.inf else high
+        return Scale(axis_label(each), low, high, each.name, log=True)
+    reach = 2 * abs(typical) or 1.0
+    low = low if math.isfinite(low) else typical - reach
+    high = high if math.isfinite(high) else typical + reach
+    return Scale(axis_label(each), low, high, each.name)
+
+
+def widened(scale: Scale, values: Array) -> Scale:
+    """So that it shows some points too."""
+    values = values[np.isfinite(values) & ((values > 0) | (not scale.log))]
+    if scale.levels or not values.size:
+        return scale
+    first, last = scale.share([values.min(), values.max()])
+    room = 0.04 * (max(last, 1) - min(first, 0))
+    low, high = scale.at([first - room, last + room]).tolist()
+    if scale.whole:
+        low, high = math.floor(low + 0.5) - 0.5, math.floor(high + 0.5) + 0.5
+    return replace(
+        scale, low=low if first < 0 else scale.low, high=high if last > 1 else scale.high
+    )

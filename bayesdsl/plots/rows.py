@@ -1,0 +1,59 @@
+"""A table's rows as dots over a plot."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import numpy as np
+
+from bayesdsl.arrays import Array, floats
+from bayesdsl.plots.marks import Dots, Shape
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.view import Rows
+
+MOST_DOTS = 5000
+_SHAPES: tuple[Shape, ...] = get_args(Shape)
+
+
+def state_dots(state: int, colours: Sequence[int]) -> Dots:
+    """The look of one state's rows. Shapes tell them apart without colour."""
+    return Dots((), (), colours[state], _SHAPES[state % len(_SHAPES)], 6.0)
+
+
+def column(rows: Rows, scale: Scale) -> Array:
+    """The rows' coordinates, NaN where a value is missing."""
+    size = len(next(iter(rows.values.values()), ()))
+    values = floats(rows.values.get(scale.name, np.full(size, np.nan)))
+    return np.where(values < 0, np.nan, values) if scale.levels else values
+
+
+def row_marks(rows: Rows, x: Scale, y: Scale, colours: Sequence[int]) -> tuple[list[Dots], str]:
+    """Also a sentence on which rows are shown. With one axis they lie along its foot."""
+    random = np.random.default_rng(0)
+    scales = [x, y] if y.name else [x]
+    places = np.array([column(rows, scale) for scale in scales])
+    inside = [(at >= s.low) & (at <= s.high) for at, s in zip(places, scales, strict=True)]
+    shown = np.flatnonzero(np.all(inside, axis=0))
+    total, lacking = places.shape[1], int(np.isnan(places).any(axis=0).sum())
+    remarks = [f"{lacking:,} lack a value"] if lacking else []
+    if outside := total - lacking - len(shown):
+        remarks.append(f"{outside:,} out of view")
+    note = f"Rows: {len(shown):,} of {total:,}" if remarks else f"Rows: {total:,}"
+    if len(shown) > MOST_DOTS:
+        shown = random.choice(shown, MOST_DOTS, replace=False)
+        note = f"Rows: a random {MOST_DOTS:,} of {total:,}"
+    note += f" ({', '.join(remarks)})." if remarks else "."
+
+    spread = [
+        at[shown] + scale.whole * random.uniform(-0.3, 0.3, len(shown))
+        for at, scale in zip(places, scales, strict=True)
+    ]
+    if len(spread) == 1:
+        spread.append(y.at(random.uniform(0.06, 0.13, len(shown))))
+    size, opacity = np.interp(len(shown), [100, 3000], [5.5, 3]), 0.9 if len(shown) < 800 else 0.65
+    states = np.full(len(shown), -1) if rows.states is None else rows.states[shown]
+    marks = []
+    for state in np.unique(states).tolist():
+        look = Dots((), (), "ink") if state < 0 else state_dots(state, colours)
+        at_x, at_y = (at[states == state] for at in spread)
+        marks.append(look._replace(x=at_x, y=at_y, size=float(size), opacity=opacity))
+    return marks, note

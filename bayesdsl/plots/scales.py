@@ -1,0 +1,109 @@
+"""One axis of a chart: what it shows, how far it reaches, and how values map to places on it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdsl.arrays import Array, floats
+from bayesdsl.diagnostics import BayesError
+from bayesdsl.plots.view import Limits
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A number is its own coordinate, and a level's is its index."""
+
+    label: str
+    low: float
+    high: float
+    name: str = ""
+    """Of the feature, input or param, where it shows one."""
+    levels: tuple[str, ...] = ()
+    whole: bool = False
+    """Each whole number or level fills a cell one unit wide."""
+    log: bool = False
+
+    @classmethod
+    def of_levels(cls, label: str, levels: tuple[str, ...], name: str = "") -> "Scale":
+        return cls(label, -0.5, len(levels) - 0.5, name, levels, whole=True)
+
+    @classmethod
+    def around(cls, label: str, values: ArrayLike, margin: float = 0.06) -> "Scale":
+        """Holds every finite value, with a margin except at 0."""
+        finite = floats(values)[np.isfinite(values)]
+        low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+        if high - low <= 1e-9 * abs(high):
+            low, high = min(low, 0.0), max(high, 0.0) if high else 1.0
+        if 0 < low < high / 4:
+            low = 0.0
+        room = margin * (high - low)
+        return cls(label, low - room if low else 0.0, high + room)
+
+    @property
+    def limits(self) -> Limits:
+        return self.low, self.high
+
+    def within(self, limits: Limits | None) -> "Scale":
+        if limits is None:
+            return self
+        low, high = sorted(map(float, limits))
+        if not 0 < high - low < math.inf:
+            raise BayesError(
+                f"the limits of {self.name or self.label} must be two different finite numbers, "
+                f"but are {limits[0]:g} and {limits[1]:g}"
+            )
+        if self.levels:
+            low, high = max(low, self.low), min(high, self.high)
+            return replace(self, low=low, high=high) if low < high else self
+        return replace(self, low=low, high=high, log=self.log and low > 0)
+
+    def at(self, shares: ArrayLike) -> Array:
+        """The coordinates that lie these shares of the way along."""
+        if self.log:
+            return floats(self.low * np.exp(floats(shares) * math.log(self.high / self.low)))
+        return floats(self.low + floats(shares) * (self.high - self.low))
+
+    def share(self, coordinates: ArrayLike) -> Array:
+        if self.log:
+            return floats(np.log(floats(coordinates) / self.low) / math.log(self.high / self.low))
+        return floats((floats(coordinates) - self.low) / (self.high - self.low))
+
+    def encoded(self, coordinates: ArrayLike) -> Array:
+        """As an evaluator takes them."""
+        if not self.whole:
+            return floats(coordinates)
+        rounded = floats(np.floor(floats(coordinates) + 0.5))
+        return rounded.clip(0, len(self.levels) - 1) if self.levels else rounded
+
+    def value(self, coordinate: float) -> float | str:
+        """As an observation gives it, without the digits that pointing at a plot cannot mean."""
+        encoded = float(self.encoded(coordinate))
+        if self.whole:
+            return self.levels[int(encoded)] if self.levels else encoded
+        size = abs(encoded) if self.log and encoded else self.high - self.low
+        return round(encoded, 3 - math.floor(math.log10(size) + 0.3)) + 0.0
+
+    def coordinate(self, value: object) -> float | None:
+        if self.levels:
+            return float(self.levels.index(str(value))) if str(value) in self.levels else None
+        return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+    def cells(self, most: int) -> Array | None:
+        """The whole numbers in view, if that is what it shows and there are no more than `most`."""
+        first, last = math.floor(self.low + 0.5), math.ceil(self.high - 0.5)
+        if not self.whole or last - first >= most:
+            return None
+        return np.arange(first, last + 1, dtype=float)
+
+    def nodes(self, count: int, extra: ArrayLike = ()) -> Array:
+        """Rising coordinates from end to end. A cell has one just inside each of its edges."""
+        cells = self.cells(max(count, len(self.levels)))
+        if cells is not None:
+            inner = (cells[:, None] + [-0.4999, 0.4999]).ravel()
+        else:
+            inner = np.concatenate([self.at(np.linspace(0, 1, count)[1:-1]), floats(extra)])
+        # The very end is often the end of a support too, where a density is 0 or infinite.
+        first, last = self.at([1e-7, 1 - 1e-7])
+        return np.unique(np.concatenate([[first, last], inner[(inner > first) & (inner < last)]]))

@@ -1,0 +1,167 @@
+"""A line or a plane through the observations, with everything else held or integrated out."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import Array, Indices, floats
+from bayesdsl.diagnostics import ObservationError
+from bayesdsl.distributions.composite import Mixture
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.results import NO_ACTION
+from bayesdsl.plots import captions, ranges
+from bayesdsl.plots.marks import Fill, Key
+from bayesdsl.plots.narrowing import narrowed
+from bayesdsl.plots.rows import column
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.view import View
+
+_FEW_NODES = 16
+
+
+class Probe(NamedTuple):
+    """The working at some points, which run along the last axis."""
+
+    label: Indices
+    """The action. One past the last is an impossible point, and two past any other refusal."""
+    log_posterior: Array
+    risk: Array
+    log_density: Array
+    """Of the features on the axes, in each state, given what is observed."""
+
+
+class Slice:
+    """`view.x` names the first axis, and `view.y` the second if there is one."""
+
+    def __init__(self, evaluator: Evaluator, view: View) -> None:
+        self.model = model = evaluator.model
+        self.names = [name for name in (view.x, view.y) if name]
+        self._given = {n: v for n, v in view.given.items() if n not in self.names}
+        self._evaluator = Evaluator(narrowed(model, [*self.names, *self._given]))
+        situation = Situation(self._evaluator, self._given)
+        needed = [name for name in situation.in_losses if name not in self.names]
+        # No action can be chosen without these, so they cannot be integrated out.
+        medians: dict[str, float | str] = {}
+        for name in needed:
+            medians[name] = _middling(Situation(self._evaluator, self._given | medians), name)
+        held = situation.held | medians
+        integrated = [n for n in model.features if n not in {*self.names, *situation.given, *held}]
+        self.caption = captions.assumptions(model, situation.given, held, integrated, self.names)
+        self._given |= medians
+        self.situation = Situation(self._evaluator, self._given) if medians else situation
+        self.possible = np.flatnonzero(self.situation.rule.log_prior > -np.inf).tolist()
+        if any(name in model.inputs for name in self.names):
+            self.possible = self.situation.defined
+
+        self.quantiles: dict[str, Array] = {}
+        """For each numeric feature on an axis, (possible states, ranges.SHARES)."""
+        self._supports: dict[str, Array] = {}
+        point = evaluator.encode({n: view.given[n] for n in self.names if n in view.given})
+        self.marked = [None if point.missing(n)[0] else float(point[n][0]) for n in self.names]
+        """The coordinates of the observation, where it gives them."""
+        self.scales = []
+        for name, at, limits in zip(self.names, self.marked, (view.xlim, view.ylim), strict=False):
+            scale = ranges.widened(self._scale(name), floats([] if at is None else [at]))
+            if view.rows is not None:
+                scale = ranges.widened(scale, _bulk(column(view.rows, scale)))
+            self.scales.append(scale.within(limits))
+        ylim = self.scales[1].limits if view.y else view.ylim
+        self.view = replace(view, xlim=self.scales[0].limits, ylim=ylim)
+
+    def _scale(self, name: str) -> Scale:
+        each = self.model.observables[name]
+        if each.levels:
+            return Scale.of_levels(ranges.axis_label(each), each.levels, name)
+        if name in self.model.inputs:
+            return ranges.input_scale(self.model.inputs[name])
+        laws = [
+            marginals[state]
+            for marginals in (each.marginal(name) for each in self._along_inputs(name))
+            for state in self.possible
+        ]
+        quantiles = ranges.quantile_table(laws)
+        self.quantiles[name] = quantiles[: len(self.possible)]
+        self._supports[name] = ends = floats([[np.min(end) for end in law.support] for law in laws])
+        return ranges.feature_scale(each, quantiles, (ends.min(), ends.max()))
+
+    def _along_inputs(self, feature: str) -> list[Situation]:
+        """The situation, and others across an input on the other axis that moves the feature."""
+        situations = [self.situation]
+        blocks = self._evaluator.model.blocks
+        for name in set(self.names) - {feature}:
+            if name in self.model.inputs and any(
+                name in {*b.variables, *b.parents} for b in blocks
+            ):
+                scale = self._scale(name)
+                for value in scale.levels[:_FEW_NODES] or scale.at([0.01, 0.5, 0.99]).tolist():
+                    with suppress(ObservationError):
+                        situations.append(Situation(self._evaluator, self._given | {name: value}))
+        return situations
+
+    def nodes(self, scale: Scale, count: int) -> Array:
+        """A grid that also follows any narrow state, and has both sides of each support's end."""
+        if scale.name not in self.quantiles:
+            return scale.nodes(count)
+        quantiles, ends = self.quantiles[scale.name], np.unique(self._supports[scale.name])
+        gaps = np.abs(np.diff(scale.share(quantiles), axis=1))
+        narrow = quantiles[np.sort(gaps, axis=1)[:, len(gaps.T) // 4] * count < 0.5]
+        narrow = narrow[:: 1 + len(narrow) // 8]
+        tails = narrow[:, [0, -1]] + (narrow[:, [0, -1]] - narrow[:, [5, -6]])
+        beside = ends[np.isfinite(ends)][:_FEW_NODES, None]
+        step = 1e-6 * (np.abs(beside) if scale.log else scale.high - scale.low)
+        extra = [narrow.ravel(), tails.ravel(), (beside + step * floats([-1, 1])).ravel()]
+        return scale.nodes(count, np.concatenate(extra))
+
+    def probe(self, points: Sequence[Array] | Array) -> Probe:
+        """At coordinates of (axes, points)."""
+        size, step = len(points[0]), self._evaluator.block_size
+        parts = [self._probe([p[i : i + step] for p in points]) for i in range(0, size, step)]
+        if len(parts) == 1:
+            return parts[0]
+        return Probe(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+
+    def _probe(self, points: Sequence[Array]) -> Probe:
+        values = {s.name: s.encoded(at) for s, at in zip(self.scales, points, strict=True)}
+        weighing = self.situation.weigh(values, len(points[0]))
+        refusal = len(self.model.actions) + (weighing.peak != -np.inf)
+        refused = weighing.action == NO_ACTION
+        return Probe(
+            np.where(refused, refusal, weighing.action).astype(np.intp),
+            weighing.log_posterior,
+            weighing.risk,
+            weighing.log_likelihood - self.situation.log_observed[:, None],
+        )
+
+    def look_of(self, label: int, rings: Sequence[Array] = ()) -> Fill:
+        """The region with one of a probe's labels."""
+        if label < len(self.model.actions):
+            return Fill(rings, label, "tint")
+        return Fill(rings, "muted", "hatched" if label == len(self.model.actions) else "crossed")
+
+    def key_of(self, label: int) -> Key:
+        return Key((*self.model.actions, "impossible", "no decision")[label], self.look_of(label))
+
+
+def _middling(situation: Situation, name: str) -> float | str:
+    """A feature's most probable level, or its median to three digits of its spread."""
+    levels = situation.model.features[name].levels
+    if levels:
+        return levels[int((situation.prior @ situation.level_probabilities(name)).argmax())]
+    mixture = Mixture(situation.prior[:, None], tuple(situation.marginal(name)))
+    lower, median, upper = mixture.quantile(floats([0.25, 0.5, 0.75])).tolist()
+    if mixture.discrete or not upper > lower:
+        return float(round(median) if mixture.discrete else median)
+    return float(round(median, 2 - int(np.floor(np.log10(upper - lower)))))
+
+
+def _bulk(values: Array) -> Array:
+    """Without the wild ones, which would flatten the picture."""
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return values
+    lower, upper = np.quantile(values, [0.1, 0.9])
+    return floats(values[np.abs(values - (lower + upper) / 2) <= 2.5 * (upper - lower)])

@@ -1,0 +1,98 @@
+"""Colours. Charts refer to them by number, and a theme says what each number looks like."""
+
+import colorsys
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bayesdsl.arrays import quietly
+from bayesdsl.expressions.nodes import Context
+from bayesdsl.model import Model
+
+Colour = int | Literal["ink", "muted", "faint", "background"]
+
+# Six of Okabe and Ito's, then each time the colour farthest in CIELAB from all before it, both
+# solid and as a tint, to normal vision and to each of the three dichromacies.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c3d278", "#5a3c0f"),
+    *("#780f69", "#004b3c", "#8787ff", "#f0c3a5", "#2de1e1", "#78874b", "#0f4bb4", "#69a53c"),
+    *("#ff6987", "#695a78", "#96c3b4", "#964b00"),
+)
+_GOLDEN = 0.381966
+
+
+@dataclass(frozen=True)
+class Theme:
+    background: str
+    ink: str
+    muted: str
+    tint_strength: float
+
+    @property
+    def faint(self) -> str:
+        return mixed(self.background, self.muted, 0.3)
+
+    def solid(self, colour: Colour) -> str:
+        """For bars and dots."""
+        if isinstance(colour, str):
+            return str(getattr(self, colour))
+        if colour < len(PALETTE):
+            return PALETTE[colour]
+        return _hex(colorsys.hls_to_rgb(colour * _GOLDEN % 1, 0.35 + 0.15 * (colour % 3), 0.6))
+
+    def tint(self, colour: Colour) -> str:
+        """For areas that have lines and text over them."""
+        return mixed(self.background, self.solid(colour), self.tint_strength)
+
+    def stroke(self, colour: Colour) -> str:
+        """For lines, which have to show against a tint of their own colour."""
+        solid = self.solid(colour)
+        if isinstance(colour, str):
+            return solid
+        contrast = abs(_brightness(solid) - _brightness(self.background))
+        return mixed(solid, self.ink, max(0.1, 0.62 - contrast))
+
+
+LIGHT = Theme(background="#ffffff", ink="#1c2024", muted="#687078", tint_strength=0.36)
+DARK = Theme(background="#1e2127", ink="#e8eaed", muted="#9aa3ab", tint_strength=0.5)
+
+
+def mixed(first: str, second: str, share: float) -> str:
+    pairs = zip(_channels(first), _channels(second), strict=True)
+    return _hex(tuple(a + (b - a) * share for a, b in pairs))
+
+
+def _channels(colour: str) -> list[float]:
+    return [channel / 255 for channel in bytes.fromhex(colour[1:])]
+
+
+def _hex(channels: tuple[float, ...]) -> str:
+    return "#" + bytes(round(channel * 255) for channel in channels).hex()
+
+
+def _brightness(colour: str) -> float:
+    red, green, blue = _channels(colour)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
+@quietly
+def state_numbers(model: Model) -> list[int]:
+    """A state has the colour of its namesake, else of the action best for it, else its own."""
+    numbers = {s: model.actions.index(s) for s in model.states if s in model.actions}
+    values = {name: np.ones(1) for name in model.required if name in model.features}
+    losses = model.losses.evaluate(Context({**values, **model.typical_context().values}))
+    spare = iter(range(len(model.actions), len(model.actions) + len(model.states)))
+    for state, best in zip(model.states, losses[..., 0].argmin(axis=0).tolist(), strict=True):
+        if state not in numbers:
+            numbers[state] = next(spare) if best in numbers.values() else best
+    return [numbers[state] for state in model.states]
+
+
+def action_colours(model: Model, theme: Theme = LIGHT) -> dict[str, str]:
+    """Each action's colour, as `#rrggbb`. Its region is a tint of this."""
+    return {action: theme.solid(number) for number, action in enumerate(model.actions)}
+
+
+def state_colours(model: Model, theme: Theme = LIGHT) -> dict[str, str]:
+    return dict(zip(model.states, map(theme.solid, state_numbers(model)), strict=True))

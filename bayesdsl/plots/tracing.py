@@ -1,0 +1,143 @@
+"""The outlines of regions, given only a way to ask which region a point is in.
+
+A grid says roughly where each outline runs, and every corner is then bisected onto it. Nothing is
+interpolated, so a jump in a loss or the end of a support is traced as well as a smooth boundary.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from contourpy import FillType, contour_generator
+
+from bayesdsl.arrays import Array, Indices, Mask, floats
+from bayesdsl.plots.marks import boxes
+
+Classifier = Callable[[Array], Indices]
+"""From points, (axes, n), to the label of each one's region."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outlines:
+    rings: dict[int, list[Array]]
+    slivers: dict[int, list[Array]]
+    """Grid cells to paint first: a region too thin for the grid shows between its neighbours."""
+    lines: Array
+    """(2, points), each boundary once, with NaN between them."""
+
+
+def _leave(
+    classify: Classifier, start: Array, end: Array, own: Indices, beyond: Indices, halvings: int
+) -> tuple[Array, Array, Indices]:
+    """The last point in region `own` on the way to `end`, the first outside, and its label."""
+    for _ in range(halvings if len(own) else 0):
+        middle = start / 2 + end / 2
+        found = classify(middle)
+        inside = found == own
+        start, end = np.where(inside, middle, start), np.where(inside, end, middle)
+        beyond = np.where(inside, beyond, found)
+    return start, end, beyond
+
+
+def outlines(
+    classify: Classifier, nodes: Sequence[Array], labels: Indices, halvings: int
+) -> Outlines:
+    """`labels` is (x nodes, y nodes)."""
+    owners, rough = zip(*_rough_rings(labels), strict=True)
+    sizes = [len(ring) for ring in rough]
+    corners, own = np.concatenate(rough).T, np.repeat(owners, sizes)
+    below, above = np.floor(corners).astype(np.intp), np.ceil(corners).astype(np.intp)
+    starts_inside = labels[tuple(below)] == own
+    inner, outer = np.where(starts_inside, below, above), np.where(starts_inside, above, below)
+    neighbour = labels[tuple(outer)]
+    crosses = neighbour != own
+
+    def place(index: Indices) -> Array:
+        return np.array([nodes[0][index[0]], nodes[1][index[1]]])
+
+    points, beyond = place(inner), neighbour.copy()
+    inside, outside, beyond[crosses] = _leave(
+        classify,
+        points[:, crosses],
+        place(outer)[:, crosses],
+        own[crosses],
+        neighbour[crosses],
+        halvings,
+    )
+    points[:, crosses] = inside / 2 + outside / 2
+    thin = beyond != neighbour
+
+    # The side that starts at each corner lies in one cell of the grid, or along the frame.
+    following = np.arange(len(own)) + 1
+    ends = np.cumsum(sizes)
+    following[ends - 1] = ends - sizes
+    inland = crosses & crosses[following]
+    cell = np.floor((corners + corners[:, following]) / 2).astype(np.intp)
+    thin_side = inland & (thin | thin[following])
+    junction = _junctions(labels, cell, inland, thin_side, points)
+
+    slivers = {}
+    hidden = np.where(thin, beyond, beyond[following])
+    for label in np.unique(hidden[thin_side]).tolist():
+        low = np.unique(cell[:, thin_side & (hidden == label)], axis=1)
+        (left, bottom), (right, top) = place(low), place(low + 1)
+        slivers[label] = boxes(left, right, bottom, top)
+
+    # Two regions share each boundary: the one with the lower label draws it.
+    draws = (beyond > own) | thin
+    route = np.stack([points, junction], axis=2)
+    bends = ~np.isnan(junction[0])
+    stroked = np.stack([np.where(bends, draws, draws | draws[following]), draws[following]], 1)
+    stroked &= inland[:, None]
+    used = np.stack([np.ones_like(bends), bends], axis=1)
+    rings: dict[int, list[Array]] = {}
+    lines = [np.full((2, 1), np.nan)]
+    for owner, (first, last) in zip(owners, pairwise([0, *ends]), strict=True):
+        ring = route[:, first:last][:, used[first:last]]
+        rings.setdefault(owner, []).append(ring.T)
+        lines.append(_strokes(ring, stroked[first:last][used[first:last]]))
+    return Outlines(rings, slivers, np.concatenate(lines, axis=1))
+
+
+def _rough_rings(labels: Indices) -> list[tuple[int, Array]]:
+    """In units of the grid, through the middles of the edges on which the label changes."""
+    rings = []
+    for label in np.unique(labels).tolist():
+        generator = contour_generator(z=floats(labels.T == label), fill_type=FillType.OuterOffset)
+        for points, offsets in zip(*generator.filled(0.5, 2), strict=True):
+            closed = np.split(floats(points), np.asarray(offsets, np.intp)[1:-1])
+            rings += [(label, ring[:-1]) for ring in closed]
+    return rings
+
+
+def _junctions(labels: Indices, cell: Indices, inland: Mask, thin: Mask, points: Array) -> Array:
+    """For each side in a cell where three regions meet, the point to bend through; else NaN."""
+    key = np.where(inland, cell[0] * labels.shape[1] + cell[1], -1)
+    _, group, count = np.unique(key, return_inverse=True, return_counts=True)
+    meets = (count == 3) & (np.bincount(group, thin) == 0)
+    middles = np.array([np.bincount(group, along / 3) for along in points])
+    return np.where(inland & meets[group], middles[:, group], np.nan)
+
+
+def _strokes(ring: Array, stroked: Mask) -> Array:
+    """The sides of a ring that are to be drawn, with NaN after each run of them."""
+    closed = np.concatenate([ring, ring[:, :1]], axis=1)
+    leaves, arrives = np.r_[stroked, False], np.r_[False, stroked]
+    kept = leaves | arrives
+    return np.insert(closed[:, kept], np.flatnonzero(~leaves[kept]) + 1, np.nan, axis=1)
+
+
+def heart(inside: Mask) -> tuple[int, int, int]:
+    """The cell that is deepest in a region, and how many cells wide the region is there."""
+    core = np.pad(inside, 1)
+    while True:
+        inner = core[1:-1, 1:-1] & core[:-2, 1:-1] & core[2:, 1:-1] & core[1:-1, :-2]
+        inner &= core[1:-1, 2:]
+        if not inner.any():
+            break
+        core = np.pad(inner, 1)
+    cells = np.argwhere(core) - 1
+    i, j = cells[np.abs(cells - cells.mean(axis=0)).sum(axis=1).argmin()].tolist()
+    walls = np.flatnonzero(~np.pad(inside[:, j], 1)) - 1
+    return i, j, 2 * int(np.abs(walls - i).min()) - 1
