@@ -1,0 +1,1 @@
+"""Questions about the whole rule, answered from the model alone."""

@@ -117,10 +117,10 @@ class Batch:
             if (value != MISSING if each.levels else not np.isnan(value))
         )
 
-    def check(self) -> None:
+    def check(self, required: Iterable[str]) -> None:
         """Notes what is required and missing, out of its range, or not the count it should be."""
         schema = self.schema
-        for name in schema.model.required:
+        for name in required:
             each = schema.model.observables[name]
             why = "every input is needed" if isinstance(each, Input) else "the losses depend on it"
             self.refuse(self.missing(name), partial(_lacks, name, why))

@@ -10,6 +10,14 @@ TIE = 1e-9
 """Risks this close, relative to the size of the losses they average, are equal."""
 
 
+def normalised(log_odds: Array, out: Array | None = None) -> tuple[Array, Array]:
+    """The posterior, from log odds against the most probable state, and the sum of the odds."""
+    posterior = np.exp(log_odds, out=out)
+    total = posterior.sum(axis=0)
+    posterior /= total
+    return posterior, total
+
+
 class LossTable:
     """Losses of (actions, states, rows), ready to be weighed by posteriors."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from bayesdsl.arrays import Array, quietly
 from bayesdsl.diagnostics import BayesError, ObservationError, listed
 from bayesdsl.evaluator.batch import MISSING, Batch, Schema
-from bayesdsl.evaluator.choice import LossTable
+from bayesdsl.evaluator.choice import LossTable, normalised
 from bayesdsl.evaluator.columns import Columns
 from bayesdsl.evaluator.compiler import compile_kernels
 from bayesdsl.evaluator.encoding import Levels, Observation, known_name, read_number
@@ -131,21 +131,6 @@ class Evaluator:
         return Batch(schema, np.array(numbers)[:, None], np.array(codes, schema.code_type)[:, None])
 
     @quietly
-    def log_likelihood(self, batch: Batch) -> Array:
-        """(states, rows), where only the features' density is wanted. Nothing is required."""
-        total = self._fast_log_likelihood(batch, batch.context())
-        if len(rows := np.flatnonzero(~(total < np.inf).all(axis=0))):
-            flat = np.zeros((len(total), 1))
-            total[:, rows] = Outliers(self.networks, batch, rows, flat).log_likelihood
-        return total
-
-    def _fast_log_likelihood(self, batch: Batch, context: Context) -> Array:
-        total = np.zeros((len(self.states), batch.size))
-        for kernel in self._kernels:
-            kernel.add_to(total, batch, context)
-        return total
-
-    @quietly
     def weigh(
         self,
         batch: Batch,
@@ -156,12 +141,14 @@ class Evaluator:
 
         `out` is where to write the posterior and the risks.
         """
-        batch.check()
+        batch.check(self.model.required)
         context = batch.context()
         log_prior = self._log_prior
         if log_prior is None:
             log_prior = np.log(self.model.prior.evaluate(context))
-        log_likelihood = self._fast_log_likelihood(batch, context)
+        log_likelihood = np.zeros((len(self.states), batch.size))
+        for kernel in self._kernels:
+            kernel.add_to(log_likelihood, batch, context)
         losses = self._losses or LossTable(self.model.losses.evaluate(context))
 
         log_odds = log_likelihood + log_prior
@@ -173,9 +160,7 @@ class Evaluator:
             outliers.refuse(insist_on_accuracy)
             log_likelihood[:, rows], log_odds[:, rows] = outliers.log_likelihood, outliers.log_odds
             peak[rows] = outliers.peak
-        posterior = np.exp(log_odds, out=out[0])
-        total = posterior.sum(axis=0)
-        posterior /= total
+        posterior, total = normalised(log_odds, out[0])
 
         risk = losses.risks(posterior, log_odds, out[1])
         action = losses.choose(risk, posterior)

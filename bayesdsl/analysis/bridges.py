@@ -1,0 +1,107 @@
+"""Distributions halfway between two states, where their rare confusions happen.
+
+A bridge is about sqrt(p q) / overlap, for the two states' densities p and q.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdsl.analysis.parts import Numeric, Part, Table, Values, uniforms
+from bayesdsl.analysis.quadratic import Quadratic
+from bayesdsl.arrays import Array, floats, logsumexp, special
+from bayesdsl.distributions.composite import choose
+from bayesdsl.distributions.continuous import Normal
+
+
+class Bridge(NamedTuple):
+    draw: Callable[[np.random.Generator, int], Values]
+    log_density: Callable[[Values, Array], Array]
+    """From values, and the part's own log likelihoods at them."""
+
+
+def log_overlaps(part: Part, states: int) -> Array:
+    """(states, states): the log of the integral of sqrt(p q), or a little more."""
+    if isinstance(part, Numeric) and all(isinstance(law, Normal) for law in part.laws):
+        mean, sd = (
+            np.array([law.fields for law in part.single if isinstance(law, Normal)])
+            .reshape(states, 2, 1)
+            .transpose(1, 0, 2)
+        )
+        both = np.hypot(sd, sd.T)
+        return floats(
+            np.log(2 * (sd / both) * (sd.T / both)) / 2 - ((mean - mean.T) / both) ** 2 / 4
+        )
+    if isinstance(part, Numeric) and part.normals:
+        overlaps = np.zeros((states, states))
+        for s, t in zip(*np.triu_indices(states, 1), strict=True):
+            overlaps[s, t] = overlaps[t, s] = Quadratic.log_ratio([part], s, t).cumulant(
+                floats(0.5)
+            )
+        return overlaps
+    if isinstance(part, Table):
+        log_masses = part.log_p
+    elif isinstance(part, Numeric) and part.single:
+        log_masses = part.log_masses(part.edges)
+    else:
+        return np.zeros((states, states))
+    return np.array([logsumexp((row + log_masses) / 2, axis=1) for row in log_masses])
+
+
+def bridge(part: Part, first: int, second: int, log_overlap: float) -> Bridge:
+    def exactly(_values: Values, log_likelihood: Array) -> Array:
+        return floats((log_likelihood[first] + log_likelihood[second]) / 2 - log_overlap)
+
+    if isinstance(part, Table):
+        log_p = exactly({}, part.log_p)
+        return Bridge(lambda random, size: part.draw_by(log_p, random, size), exactly)
+    if isinstance(part, Numeric) and part.normals:
+        return Bridge(_between_normals(part, first, second), exactly)
+    if isinstance(part, Numeric) and part.single:
+        return _histogram(part, first, second)
+    return _either(part, first, second)
+
+
+def _between_normals(
+    part: Numeric, first: int, second: int
+) -> Callable[[np.random.Generator, int], Values]:
+    assert part.normals
+    own, rival = part.normals[first], part.normals[second]
+    # In the coordinates that make the first state a standard normal.
+    stretch = rival.whitener @ (own.cholesky * (own.sd / rival.sd))
+    shift = rival.whitener @ ((own.mean - rival.mean) / rival.sd)
+    left, scales, right = np.linalg.svd(stretch)
+    precision = (1 + scales[:, None] ** 2) / 2
+    centre = -scales[:, None] * (left.T @ shift) / 2 / precision
+
+    def draw(random: np.random.Generator, size: int) -> Values:
+        z = centre + special.ndtri(uniforms(random, len(scales), size)) / np.sqrt(precision)
+        return dict(zip(part.names, own.mean + own.sd * (own.cholesky @ right.T @ z), strict=True))
+
+    return draw
+
+
+def _histogram(part: Numeric, first: int, second: int) -> Bridge:
+    edges, name = part.edges, part.names[0]
+    log_p = part.log_masses(edges)[[first, second], 1:-1].mean(axis=0)
+    log_p -= logsumexp(log_p)
+    heights = np.concatenate([[-np.inf], log_p - np.log(np.diff(edges)), [-np.inf]])
+
+    def draw(random: np.random.Generator, size: int) -> Values:
+        cell, within = choose(np.exp(log_p), random.random(size))
+        x = edges[cell + 1] - np.diff(edges)[cell] * within
+        return {name: np.ceil(x) if part.is_count else x}
+
+    return Bridge(draw, lambda values, _: heights[np.searchsorted(edges, values[name])])
+
+
+def _either(part: Part, first: int, second: int) -> Bridge:
+    """An even mixture, which is never below sqrt(p q)."""
+
+    def draw(random: np.random.Generator, size: int) -> Values:
+        ours, theirs = part.draw(first, random, size), part.draw(second, random, size)
+        heads = random.random(size) < 0.5
+        return {name: np.where(heads, ours[name], theirs[name]) for name in ours}
+
+    return Bridge(draw, lambda _, each: np.logaddexp(each[first], each[second]) - np.log(2))

@@ -1,0 +1,126 @@
+"""Discrete features: every combination of their values, and the exact sum over them."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdsl.analysis.parts import NEGLIGIBLE, Linked, Numeric, Part, Table
+from bayesdsl.analysis.rule import Rule, Tally, tally_of_losses, weighted
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.model.parts import LawBlock
+
+_CASES_AT_ONCE = 1 << 15
+_ROUNDING = 1e-13
+
+
+class Group(NamedTuple):
+    """Cases of the discrete features under which the continuous ones have the same laws."""
+
+    cases: Table
+    continuous: list[Numeric]
+
+
+def grouped(
+    parts: Sequence[Part], states: int, most: int, keep: Collection[str] | None
+) -> list[Group] | None:
+    """The parts as cases and continuous laws; None if there would be more than `most` cases.
+
+    Cases that have the same likelihood ratios are merged unless they differ in a feature that is
+    to be kept. With `keep` as None, all are.
+    """
+    tables: list[Table] = []
+    continuous: list[Numeric] = []
+    children: list[tuple[Linked, LawBlock]] = []
+    for part in parts:
+        if isinstance(part, Numeric) and not part.is_count:
+            continuous.append(part)
+        elif table := (part if isinstance(part, Table) else part.table(most)):
+            tables.append(table)
+            if isinstance(part, Linked):
+                children += ((part, b) for b in part.children if b.names[0] not in table.values)
+        else:
+            return None
+    if keep is not None:
+        keep = {*keep, *(parent for _, block in children for parent in block.parents)}
+    cases = Table({}, np.zeros((states, 1)))
+    for table in tables:
+        if keep is not None:
+            cases, table = _merged(cases, keep), _merged(table, keep)
+        if cases.size * table.size > most:
+            return None
+        cases = _product(cases, table)
+    if keep is not None and (continuous or children):
+        cases = _merged(cases, keep)
+    return list(_by_laws(cases, continuous, children))
+
+
+def _by_laws(
+    cases: Table, continuous: list[Numeric], children: list[tuple[Linked, LawBlock]]
+) -> Iterator[Group]:
+    if not children:
+        yield Group(cases, continuous)
+        return
+    which = np.array([linked.which_laws(block, cases.values) for linked, block in children])
+    first, group_of = _distinct(which.reshape(-1, cases.size))
+    for group, case in enumerate(first):
+        chosen = zip(children, which[..., case], strict=True)
+        laws = [linked.numeric(block, by_state) for (linked, block), by_state in chosen]
+        yield Group(cases.take(np.flatnonzero(group_of == group)), [*continuous, *laws])
+
+
+def _product(first: Table, second: Table) -> Table:
+    values = {name: np.repeat(column, second.size) for name, column in first.values.items()}
+    values |= {name: np.tile(column, first.size) for name, column in second.values.items()}
+    log_p = (first.log_p[:, :, None] + second.log_p[:, None]).reshape(len(first.log_p), -1)
+    possible = (log_p > -np.inf).any(axis=0)
+    table = Table(values, log_p)
+    return table if possible.all() else table.take(np.flatnonzero(possible))
+
+
+def _merged(table: Table, keep: Collection[str]) -> Table:
+    values = {name: column for name, column in table.values.items() if name in keep}
+    table = Table(values, table.log_p).take(np.flatnonzero((table.log_p > -np.inf).any(axis=0)))
+    peak = table.log_p.max(axis=0)
+    ratios = np.round((table.log_p - peak) * 1e11) + 0.0
+    first, case_of = _distinct(np.vstack([ratios, *table.values.values()]))
+    if len(first) == table.size:
+        return table
+    top = np.full(len(first), -np.inf)
+    np.maximum.at(top, case_of, peak)
+    log_weights = np.log(np.bincount(case_of, np.exp(peak - top[case_of]))) + top
+    merged = table.take(first)
+    return Table(merged.values, merged.log_p - peak[first] + log_weights)
+
+
+def _distinct(columns: Array) -> tuple[Indices, Indices]:
+    """The first of each distinct column, and which one each column is. Sorts a 64-bit hash."""
+    keys = np.zeros(columns.shape[1], np.uint64)
+    for row in np.ascontiguousarray(columns, dtype=float).view(np.uint64):
+        keys ^= row
+        for _ in range(2):
+            keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return first, which
+
+
+class ExactSum:
+    def __init__(self, cases: Table, counts: int) -> None:
+        """`counts` is how many features have had their far tails cut off."""
+        self.cases, self._cut_off = cases, 2 * NEGLIGIBLE * counts
+
+    def tally(self, rule: Rule) -> Tally:
+        states = len(rule.log_prior)
+        rates, losses, sizes = np.zeros((states, rule.actions)), np.zeros(states), np.zeros(states)
+        for start in range(0, self.cases.size, _CASES_AT_ONCE):
+            cases = self.cases.take(slice(start, start + _CASES_AT_ONCE))
+            verdict, chances = rule.decide(cases.log_p, cases.values), np.exp(cases.log_p)
+            rates += chances @ (verdict.action[:, None] == np.arange(rule.actions))
+            lost = verdict.loss_by_state()
+            losses += weighted(chances, lost)
+            sizes += weighted(
+                chances * _ROUNDING + self._cut_off / self.cases.size * (chances > 0), np.abs(lost)
+            )
+        return tally_of_losses(
+            rule, rates, _ROUNDING * rates + self._cut_off, losses, sizes, "exact"
+        )

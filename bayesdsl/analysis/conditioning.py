@@ -1,0 +1,60 @@
+"""The distribution of some features of a joint block, given the values of others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesdsl.arrays import Array, logsumexp
+from bayesdsl.distributions.base import Distribution
+from bayesdsl.distributions.composite import Mixture
+from bayesdsl.distributions.continuous import Normal
+from bayesdsl.distributions.joint import JointMixture, JointNormal
+from bayesdsl.model.laws import Bound
+
+
+def conditional(law: Bound, known: Array, wanted: Sequence[int]) -> Bound:
+    """`known` is (features, rows), and NaN throughout for each feature that is not known."""
+    if isinstance(law, Distribution):
+        return law
+    if isinstance(law, JointNormal):
+        return _conditional_normal(law, known, list(wanted))
+    log_weights = np.log(law.weights) + [part.log_density(known) for part in law.components]
+    weights = np.exp(log_weights - logsumexp(log_weights))
+    return mixed(weights, [conditional(part, known, wanted) for part in law.components])
+
+
+def mixed(weights: Array, parts: Sequence[Bound]) -> Bound:
+    if single := tuple(part for part in parts if isinstance(part, Distribution)):
+        return Mixture(weights, single)
+    return JointMixture(weights, tuple(p for p in parts if not isinstance(p, Distribution)))
+
+
+def _conditional_normal(law: JointNormal, known: Array, wanted: list[int]) -> Normal | JointNormal:
+    seen = np.flatnonzero(~np.isnan(known[:, 0]))
+    corr = law.corr[..., 0]
+    mean, rest = law.mean[wanted], corr[np.ix_(wanted, wanted)]
+    if len(seen):
+        links = corr[np.ix_(seen, wanted)]
+        slopes = np.linalg.solve(corr[np.ix_(seen, seen)], links).T
+        mean = mean + law.sd[wanted] * (slopes @ ((known[seen] - law.mean[seen]) / law.sd[seen]))
+        rest = rest - slopes @ links
+    shrunk = np.sqrt(np.diag(rest))[:, None]
+    sd = law.sd[wanted] * shrunk
+    if len(wanted) == 1:
+        return Normal(mean[0], sd[0])
+    return JointNormal(mean, sd, (rest / shrunk / shrunk.T)[..., None])
+
+
+def components(law: Bound) -> list[Bound]:
+    """What a mixture is made of, however deeply it nests."""
+    if isinstance(law, Mixture | JointMixture):
+        return [leaf for part in law.components for leaf in components(part)]
+    return [law]
+
+
+def as_joint_normal(law: Bound) -> JointNormal | None:
+    if isinstance(law, Normal):
+        return JointNormal(
+            np.reshape(law.mean, (1, 1)), np.reshape(law.sd, (1, 1)), np.ones((1, 1, 1))
+        )
+    return law if isinstance(law, JointNormal) else None

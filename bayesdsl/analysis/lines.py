@@ -1,0 +1,139 @@
+"""One continuous feature: the roots of its boundaries, and then its distribution functions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdsl.analysis.boundaries import Boundaries, survey
+from bayesdsl.analysis.cases import Group
+from bayesdsl.analysis.parts import Numeric, Table
+from bayesdsl.analysis.rule import Rule, Tally, tally_of_rates
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.distributions.base import Distribution
+from bayesdsl.evaluator.outliers import FAR
+from bayesdsl.evaluator.results import NO_ACTION
+
+_VALUES_AT_ONCE = 1 << 21
+_ROUNDING = 2e-12
+_REMOTE = 1e-6
+
+
+class Intervals(NamedTuple):
+    """They cover each case's whole line, in order."""
+
+    case: Indices
+    low: Array
+    high: Array
+    action: Indices
+    doubt: Array
+    """Of `low`."""
+    nearest_miss: Array
+    """(actions, cases)"""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A continuous feature, in each of several cases of everything else."""
+
+    name: str
+    cases: Table
+    laws_in: Callable[[Indices], Sequence[Distribution]]
+    """By state, with parameters along these cases."""
+    grid: Array
+    """(points, cases or 1)"""
+
+    @staticmethod
+    def of(part: Numeric, cases: Table, anchors: Array) -> "Lines":
+        grid = np.union1d(_extended(part), anchors)
+        return Lines(part.names[0], cases, lambda _: part.single, grid[:, None])
+
+    def _decide(self, rule: Rule, x: Array, case: Indices) -> tuple[Indices, Array]:
+        shape = np.broadcast_shapes(x.shape, case.shape)
+        log_likelihood = np.empty((len(rule.log_prior), *shape))
+        for state, law in enumerate(self.laws_in(case)):
+            log_likelihood[state] = law.log_density(x) + self.cases.log_p[state, case]
+        values = {}
+        if rule.fixed_losses is None:
+            columns = {self.name: x} | {name: v[case] for name, v in self.cases.values.items()}
+            values = {name: np.broadcast_to(v, shape).ravel() for name, v in columns.items()}
+        verdict = rule.decide(log_likelihood.reshape(len(log_likelihood), -1), values)
+        return verdict.action, verdict.risk
+
+    def intervals(self, rule: Rule) -> Intervals:
+        size = self.cases.size
+        step = max(1, _VALUES_AT_ONCE // (len(self.grid) * (len(rule.log_prior) + rule.actions)))
+        surveys = [
+            survey(
+                lambda x, case: self._decide(rule, x, case),
+                self.grid[:, start : start + step] if self.grid.shape[1] > 1 else self.grid,
+                np.arange(start, min(start + step, size)),
+            )
+            for start in range(0, size, step)
+        ]
+        found = Boundaries(*map(np.concatenate, zip(*(s.boundaries for s in surveys), strict=True)))
+        first = np.concatenate([each.first for each in surveys])
+        found = self._without_remote_ties(found, first)
+        starts = np.searchsorted(found.line, np.arange(size))
+        case = np.insert(found.line, starts, np.arange(size))
+        low = np.insert(found.at, starts, -np.inf)
+        high = np.append(np.where(case[1:] == case[:-1], low[1:], np.inf), np.inf)
+        action, doubt = np.insert(found.after, starts, first), np.insert(found.doubt, starts, 0.0)
+        nearest_miss = np.hstack([each.nearest_miss for each in surveys])
+        return Intervals(case, low, high, action, doubt, nearest_miss)
+
+    def _without_remote_ties(self, found: Boundaries, first: Indices) -> Boundaries:
+        """Risks that only tend to each other far out in a tail make no region. Updates `first`."""
+        if not found.is_tie.any():
+            return found
+        opens, closes = np.diff(found.line, prepend=-1) > 0, np.diff(found.line, append=-1) != 0
+        tails = np.exp([law.log_tails(found.at) for law in self.laws_in(found.line)]).max(axis=0)
+        left = found.is_tie & opens & (found.before < found.after) & (tails[0] < _REMOTE)
+        right = found.is_tie & closes & (found.after < found.before) & (tails[1] < _REMOTE)
+        first[found.line[left]] = found.after[left]
+        return Boundaries(*(field[~(left | right)] for field in found))
+
+    def rates(self, rule: Rule, intervals: Intervals) -> tuple[Array, Array]:
+        """(states, actions, cases): each action's chance in each case, and its uncertainty."""
+        case, low, high, action, doubt, _ = intervals
+        laws = self.laws_in(case)
+        masses = np.exp([np.where(low < high, law.log_mass(low, high), -np.inf) for law in laws])
+        previous = np.where(low > -np.inf, np.roll(action, 1), NO_ACTION)
+        contested = (action != NO_ACTION) & (previous != NO_ACTION)
+        slivers = np.where(contested, np.exp([law.log_density(low) for law in laws]) * doubt, 0.0)
+        # The spare last slot takes the stretches that have no action.
+        rates, doubts = np.zeros((2, len(laws), rule.actions + 1, self.cases.size))
+        np.add.at(rates, (slice(None), action, case), masses)
+        for side in (action, previous):
+            np.add.at(doubts, (slice(None), side, case), slivers.clip(max=1))
+        return rates[:, :-1], (doubts + _ROUNDING * rates)[:, :-1]
+
+
+def _extended(part: Numeric) -> Array:
+    """The part's cells, continued outwards for as long as rounding leaves a decision to be seen."""
+    edges = part.edges
+    steps = (edges[-1] - edges[0]) * 2.0 ** np.arange(-4, 14)
+    beyond = np.concatenate([edges[0] - steps, edges[-1] + steps])
+    beyond = beyond[np.isfinite(beyond)]
+    highest = np.max([law.log_density(beyond) for law in part.single], axis=0)
+    outside = np.all(
+        [(beyond < law.support[0]) | (beyond > law.support[1]) for law in part.single], axis=0
+    )
+    return np.union1d(edges, beyond[(highest > -FAR) | outside])
+
+
+class RootsAndTails:
+    """For fixed losses."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self.lines = [Lines.of(group.continuous[0], group.cases, np.empty(0)) for group in groups]
+
+    def tally(self, rule: Rule) -> Tally:
+        rates, doubts = sum(
+            np.einsum(
+                "ksac,sc->ksa", lines.rates(rule, lines.intervals(rule)), np.exp(lines.cases.log_p)
+            )
+            for lines in self.lines
+        ) + np.zeros((2, 1, 1))
+        return tally_of_rates(rule, rates, doubts, "exact")

@@ -1,0 +1,92 @@
+"""Picks the most accurate method that a model's structure allows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesdsl.analysis.cases import ExactSum, Group, grouped
+from bayesdsl.analysis.conditioning import components
+from bayesdsl.analysis.figure import AnalysisError, Progress
+from bayesdsl.analysis.lines import RootsAndTails
+from bayesdsl.analysis.normals import TwoNormals
+from bayesdsl.analysis.parts import Part
+from bayesdsl.analysis.quadrature import Quadrature
+from bayesdsl.analysis.rule import Method
+from bayesdsl.analysis.simulation import Simulation
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import Array
+from bayesdsl.expressions.nodes import walk
+
+# How far each method goes before simulation takes over. Each is a few seconds' work.
+_CELLS_SUMMED = 1 << 23
+_LINE_WORK = 200_000
+_PLANE_WORK = 1_500
+_NORMAL_WORK = 100_000
+_GROUPS = 300
+
+
+def best_method(
+    situation: Situation,
+    parts: Sequence[Part] | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
+    progress: Progress | None = None,
+    rough: bool = False,
+) -> Method:
+    """For observing these parts, or else all that are left. `rough` is good enough for a plot."""
+    if tolerance is not None and not tolerance > 0:
+        raise AnalysisError(f"a tolerance must be above 0, not {tolerance}")
+    parts = situation.telling_parts if parts is None else parts
+    features, states = situation.model.features, len(situation.prior)
+    kinds = {name: features[name].kind for part in parts for name in part.names}
+    continuous = [name for name, kind in kinds.items() if kind == "continuous"]
+    in_losses = [name for name in continuous if name in situation.in_losses]
+    is_fixed = not situation.in_losses
+    size = states * (states + situation.rule.actions)
+
+    def groups_within(cases: int) -> list[Group]:
+        groups = grouped(parts, states, cases, situation.in_losses) if cases else None
+        return groups if groups and len(groups) <= _GROUPS else []
+
+    if not continuous and (groups := groups_within(_CELLS_SUMMED // states)):
+        return ExactSum(groups[0].cases, sum(kind == "count" for kind in kinds.values()))
+    if len(continuous) == 1 and (groups := groups_within(max(_LINE_WORK // size, 1))):
+        if is_fixed:
+            return RootsAndTails(groups)
+        return Quadrature(groups, continuous[0], loss_anchors(situation), 1e-11)
+    if continuous and states == 2 and is_fixed:
+        groups = groups_within(max(_NORMAL_WORK // (len(continuous) + 10), 1))
+        if groups and all(part.normals for group in groups for part in group.continuous):
+            return TwoNormals(groups)
+    if len(continuous) == 2 and len(in_losses) < 2 and not rough:
+        groups = groups_within(max(_PLANE_WORK // size, 1))
+        if (
+            groups
+            and sum(map(_shapes, groups)) * (states + situation.rule.actions) <= 4 * _PLANE_WORK
+        ):
+            outer = (in_losses or continuous)[0]
+            return Quadrature(groups, outer, loss_anchors(situation), min(1e-8, tolerance or 1))
+    return Simulation(
+        parts, states, situation.defined, situation.in_losses, seed, tolerance, progress
+    )
+
+
+def _shapes(group: Group) -> int:
+    """How many laws the grids of a group's two axes must follow, times its cases."""
+    counts = [sum(len(components(law)) for law in set(part.laws)) for part in group.continuous]
+    return counts[0] * counts[-1] * group.cases.size
+
+
+def loss_anchors(situation: Situation) -> Array:
+    """The numbers in the losses' formulas, at which the losses may change abruptly."""
+    context = situation.observed.context()
+    numbers = [
+        context(node).item()
+        for formula in situation.model.losses.formulas.values()
+        if not formula.variables.isdisjoint(situation.in_losses)
+        for node in walk(formula)
+        if not node.shape and node.variables.isdisjoint(situation.in_losses)
+    ]
+    points = np.unique([number for number in numbers if abs(number) < 1e300])
+    points = np.union1d(points, -points)
+    return np.union1d(points, (points[1:] + points[:-1]) / 2)

@@ -1,0 +1,55 @@
+"""Two normal states: the decision depends only on a quadratic, whose distribution is known."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesdsl.analysis.boundaries import Boundaries, survey
+from bayesdsl.analysis.cases import Group
+from bayesdsl.analysis.quadratic import Quadratic
+from bayesdsl.analysis.rule import Rule, Tally, tally_of_rates
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.distributions.base import between
+
+_ACCURACY = 2e-10
+
+
+def cuts_in_log_odds(rule: Rule) -> tuple[int, Boundaries]:
+    """For two states and fixed losses: the action when the first is all but sure, and each change
+    as the posterior log odds of the second rise."""
+    even = rule.with_log_odds(np.zeros(2))
+
+    def decide(log_odds: Array, _line: Indices) -> tuple[Indices, Array]:
+        verdict = even.decide(np.array([np.zeros(log_odds.size), log_odds.ravel()]), {})
+        return verdict.action, verdict.risk
+
+    found = survey(decide, np.arange(-699.75, 700, 1.0)[:, None], np.arange(1))
+    return int(found.first[0]), found.boundaries
+
+
+class TwoNormals:
+    """For fixed losses. Discrete features only shift the log likelihood ratio."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self._groups = [
+            (cases, Quadratic.log_ratio(parts, 0, 1), -Quadratic.log_ratio(parts, 1, 0))
+            for cases, parts in groups
+        ]
+
+    def tally(self, rule: Rule) -> Tally:
+        first, cuts = cuts_in_log_odds(rule)
+        actions = np.append(first, cuts.after)
+        rates = np.zeros((2, rule.actions + 1))
+        for cases, *ratios in self._groups:
+            log_odds = np.diff(cases.log_p + rule.log_prior[:, None], axis=0)[0]
+            is_open = np.isfinite(log_odds) & (not ratios[0].is_constant)
+            settled, rest = (cases.take(np.flatnonzero(each)) for each in (~is_open, is_open))
+            np.add.at(
+                rates, (slice(None), rule.decide(settled.log_p, {}).action), np.exp(settled.log_p)
+            )
+            edges = np.concatenate([[-np.inf], cuts.at, [np.inf]])[:, None] - log_odds[is_open]
+            for state, ratio in enumerate(ratios):
+                below, above = ratio.log_tails(edges)
+                masses = between((below[:-1], above[:-1]), (below[1:], above[1:]))[0]
+                np.add.at(rates[state], actions, np.exp(masses + rest.log_p[state]).sum(axis=1))
+        return tally_of_rates(rule, rates[:, :-1], _ACCURACY * rates[:, :-1], "quadrature")

@@ -1,0 +1,193 @@
+"""Adaptive quadrature over one feature, with whatever else there is summed exactly inside it.
+
+That serves two continuous features, whose boundaries are found anew along each line, and one
+continuous feature on which the losses depend.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from bayesdsl.analysis.boundaries import dips
+from bayesdsl.analysis.cases import Group
+from bayesdsl.analysis.conditioning import components, conditional
+from bayesdsl.analysis.figure import AnalysisError
+from bayesdsl.analysis.lines import Lines
+from bayesdsl.analysis.parts import Numeric, Table, outline
+from bayesdsl.analysis.rule import Rule, Tally, tally_of_losses, weighted
+from bayesdsl.arrays import Array, Indices, Mask
+from bayesdsl.distributions.base import Distribution
+from bayesdsl.distributions.continuous import Normal
+
+Integrand = Callable[[Array], tuple[Array, Array]]
+"""From points to (states, quantities, points) expectations and (actions, points) nearest misses."""
+
+# Clenshaw and Curtis's rules of 9 and 5 points. They read a panel's ends, so no jump can hide.
+_NODES = (1 - np.cos(np.pi * np.arange(9) / 8) * (1 - 1e-10)) / 2
+_FINE, _COARSE = np.zeros((2, 9))
+for _weights, _used in ((_FINE, slice(None)), (_COARSE, slice(None, None, 2))):
+    _powers = np.arange(len(_NODES[_used]))
+    _weights[_used] = np.linalg.solve(_NODES[_used] ** _powers[:, None], 1 / (_powers + 1))
+
+_DEVIATES = np.concatenate([[-38, -20, -12], np.arange(-8, 8.1, 0.25), [12, 20, 38]])[:, None]
+_MOST_PANELS = 4000
+_VALUES_AT_ONCE = 1 << 20
+
+
+def expectations(
+    laws: Sequence[Distribution], edges: Array, integrand: Integrand, tolerance: float
+) -> tuple[Array, Array]:
+    """(states, quantities): the mean of each quantity under each state's law, and its error."""
+    low, high = edges[:-1], edges[1:]
+    sums, errors, misses = _panels(laws, low, high, integrand)
+    _check_tails(laws, low, high, sums)
+    for _ in range(40):
+        size = np.nan_to_num(np.abs(sums), posinf=0).sum(axis=2, keepdims=True)
+        allowed = tolerance * np.maximum(size, np.minimum(1e4 * size + 1e-8, 1))
+        unmet = errors.sum(axis=2, keepdims=True) > allowed
+        split = (
+            unmet & (errors > np.minimum(allowed, errors.max(axis=2, keepdims=True)) / 30)
+        ).any(axis=(0, 1))
+        split |= _may_hide_a_region(misses) & (
+            np.abs(sums[:, :-1]).sum(axis=1).max(axis=0) > 10 * tolerance**0.5
+        )
+        split &= high - low > 64 * np.spacing(np.maximum(abs(low), abs(high)))
+        if not split.any() or len(low) > _MOST_PANELS + len(edges):
+            break
+        cuts = low[split] + (high - low)[split] * np.linspace(0, 1, 5)[:, None]
+        cuts[-1] = high[split]
+        finer = cuts[:-1].ravel(), cuts[1:].ravel()
+        old = (low, high, sums, errors, misses)
+        new = (*finer, *_panels(laws, *finer, integrand))
+        merged = [
+            np.concatenate([a[..., ~split], b], axis=-1) for a, b in zip(old, new, strict=True)
+        ]
+        low, high, sums, errors, misses = (each[..., np.argsort(merged[0])] for each in merged)
+    return sums.sum(axis=2), errors.sum(axis=2) + 1e-12 * np.abs(sums).sum(axis=2)
+
+
+def _panels(
+    laws: Sequence[Distribution], low: Array, high: Array, integrand: Integrand
+) -> tuple[Array, Array, Array]:
+    """Each panel's exact mass times the mean in it, so that a constant is summed without error."""
+    x = low + (high - low) * _NODES[:, None]
+    values, misses = (each.reshape(*each.shape[:-1], *x.shape) for each in integrand(x.ravel()))
+    log_mass = np.array([law.log_mass(low, high) for law in laws])[:, None]
+    log_density = np.array([law.log_density(x) for law in laws])[:, None]
+    density = np.nan_to_num(np.exp(log_density - log_density.max(axis=2, keepdims=True)))
+    values = np.where(density > 0, values, 0.0)
+    fine, coarse = (
+        np.nan_to_num((weights * values).sum(axis=2) / weights.sum(axis=2), posinf=np.inf)
+        for weights in (density * _FINE[:, None], density * _COARSE[:, None])
+    )
+    area = (_FINE @ density) * np.exp(log_density.max(axis=2) + np.log(high - low) - log_mass)
+    spread = np.abs(np.where(density > 0, values - fine[:, :, None], 0.0)).max(axis=2)
+    error = np.abs(fine - coarse) + np.fmin(np.abs(area - 1), 1) * spread
+    mass = np.exp(log_mass)
+    return np.where(mass > 0, mass * fine, 0.0), np.nan_to_num(mass * error), misses
+
+
+def _may_hide_a_region(misses: Array) -> Mask:
+    """From nearest misses of (actions, nodes, panels)."""
+    along = misses[:, :-1].transpose(0, 2, 1).reshape(len(misses), -1)
+    found = dips(along, axis=1).any(axis=0)
+    return np.asarray((found | np.roll(found, -1)).reshape(misses.shape[2], -1).any(axis=1))
+
+
+def _check_tails(laws: Sequence[Distribution], low: Array, high: Array, sums: Array) -> None:
+    for law, by_panel in zip(laws, np.abs(sums[:, -1]), strict=True):
+        remote = np.minimum(law.log_tails(high)[0], law.log_tails(low)[1]) < -100
+        if by_panel[remote].sum() > 1e-9 * by_panel.sum():
+            raise AnalysisError(
+                "the expected loss does not converge: a loss grows faster than a feature's tail "
+                "falls off; cap the loss with min(), or truncate the distribution"
+            )
+
+
+class Quadrature:
+    def __init__(
+        self, groups: Sequence[Group], outer: str, anchors: Array, tolerance: float
+    ) -> None:
+        """The losses may depend on `outer`, and may change abruptly at `anchors`."""
+        self._slices = [_Slices(group, outer, anchors) for group in groups]
+        self._tolerance = tolerance
+
+    def tally(self, rule: Rule) -> Tally:
+        sums, errors = np.sum(
+            [each.integrate(rule, self._tolerance) for each in self._slices], axis=0
+        )
+        return tally_of_losses(
+            rule, sums[:, :-1], errors[:, :-1], sums[:, -1], errors[:, -1], "quadrature"
+        )
+
+
+class _Slices:
+    """One group, cut across its outer feature."""
+
+    def __init__(self, group: Group, outer: str, anchors: Array) -> None:
+        self._cases, self._anchors = group.cases, anchors
+        self._part = part = next(part for part in group.continuous if outer in part.names)
+        self._axis = part.names.index(outer)
+        unknown = np.full((len(part.names), 1), np.nan)
+        self._outer = Numeric(
+            (outer,), [conditional(law, unknown, [self._axis]) for law in part.laws]
+        )
+        self._other = next((other for other in group.continuous if other is not part), None)
+        self._other_grid = outline(self._other.single, 0.25)[:, None] if self._other else None
+        self._has_inner = bool(self._other) or len(part.names) > 1
+        self._edges = outline(self._outer.single, 0.5)
+
+    def integrate(self, rule: Rule, tolerance: float) -> tuple[Array, Array]:
+        breaks = self._anchors
+        if not self._has_inner and self._cases.size < 500:
+            breaks = np.append(
+                breaks, Lines.of(self._outer, self._cases, breaks).intervals(rule).low
+            )
+        edges = np.union1d(self._edges, breaks.clip(self._edges[0], self._edges[-1]))
+        return expectations(self._outer.single, edges, partial(self._at, rule), tolerance)
+
+    def _at(self, rule: Rule, x: Array) -> tuple[Array, Array]:
+        width = self._cases.size * len(rule.log_prior) * rule.actions
+        chunks = np.array_split(x, 1 + len(x) * width // _VALUES_AT_ONCE)
+        values, misses = zip(
+            *(self._at_some(rule, chunk) for chunk in chunks if len(chunk)), strict=True
+        )
+        return np.concatenate(values, axis=-1), np.concatenate(misses, axis=-1)
+
+    def _at_some(self, rule: Rule, x: Array) -> tuple[Array, Array]:
+        """Given each x: every action's chance, and then the expected loss."""
+        states, count = self._cases.log_p.shape
+        cases = self._cases.take(np.tile(np.arange(count), len(x)))
+        x = np.repeat(x, count)
+        values = {**cases.values, self._outer.names[0]: x}
+        cases = Table(values, cases.log_p + self._outer.log_likelihood(values))
+        if self._has_inner:
+            lines = self._lines(cases, x)
+            intervals = lines.intervals(rule)
+            rates, misses = lines.rates(rule, intervals)[0], intervals.nearest_miss
+        else:
+            chosen = rule.decide(cases.log_p, values).action == np.arange(rule.actions)[:, None]
+            rates, misses = np.broadcast_to(chosen, (states, *chosen.shape)), np.zeros(chosen.shape)
+        losses = rule.losses_at(values).losses.transpose(1, 2, 0)
+        lost = weighted(rates.transpose(0, 2, 1), losses)[:, None]
+        by_case = np.concatenate([rates, lost], axis=1).reshape(states, rule.actions + 1, -1, count)
+        chances = np.exp(self._cases.log_p)[:, None, None]
+        misses = misses.reshape(rule.actions, -1, count).transpose(0, 2, 1)
+        return weighted(chances, by_case), misses.reshape(-1, misses.shape[-1])
+
+    def _lines(self, cases: Table, x: Array) -> Lines:
+        if (other := self._other) and self._other_grid is not None:
+            return Lines(other.names[0], cases, lambda _: other.single, self._other_grid)
+        inner = 1 - self._axis
+
+        def laws_in(case: Indices) -> list[Distribution]:
+            known = np.full((2, len(case)), np.nan)
+            known[self._axis] = x[case]
+            return Numeric((), [conditional(law, known, [inner]) for law in self._part.laws]).single
+
+        leaves = (leaf for law in laws_in(np.arange(len(x))) for leaf in components(law))
+        grid = np.vstack(
+            [leaf.mean + leaf.sd * _DEVIATES for leaf in leaves if isinstance(leaf, Normal)]
+        )
+        return Lines(self._part.names[inner], cases, laws_in, np.sort(grid, axis=0))

@@ -1,0 +1,128 @@
+"""A decision rule over whatever is still to be observed, and the record of how it fares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bayesdsl.analysis.figure import AnalysisError, Figure, MethodName
+from bayesdsl.analysis.parts import Values
+from bayesdsl.arrays import EPSILON, Array, Indices, floats, logsumexp
+from bayesdsl.evaluator.choice import LossTable, normalised
+from bayesdsl.evaluator.results import NO_ACTION
+
+
+class Verdict(NamedTuple):
+    action: Indices
+    """NO_ACTION where no state is possible."""
+    risk: Array
+    """(actions, rows)"""
+    losses: LossTable
+
+    def loss_by_state(self) -> Array:
+        """(states, rows): what the chosen action loses."""
+        table, rows = self.losses.losses, np.arange(len(self.action))
+        chosen = table[self.action, :, rows if table.shape[-1] > 1 else 0].T
+        return np.where((self.action == NO_ACTION) | np.isnan(chosen), 0.0, chosen)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The Bayes rule for a prior and some losses, which may be a function of features."""
+
+    log_prior: Array
+    actions: int
+    losses: LossTable | Callable[[Values], LossTable]
+
+    @property
+    def prior(self) -> Array:
+        return floats(np.exp(self.log_prior))
+
+    @property
+    def fixed_losses(self) -> Array | None:
+        """(actions, states), unless they depend on what is still to be observed."""
+        return self.losses.losses[..., 0] if isinstance(self.losses, LossTable) else None
+
+    def with_log_odds(self, log_odds: Array) -> "Rule":
+        return replace(self, log_prior=log_odds - logsumexp(log_odds))
+
+    def with_losses(self, losses: Array) -> "Rule":
+        return Rule(self.log_prior, len(losses), LossTable(losses[..., None]))
+
+    def guessing_the_state(self) -> "Rule":
+        return self.with_losses(1 - np.eye(len(self.log_prior)))
+
+    def only(self, action: int) -> "Rule":
+        """The rule that has no other action to take."""
+
+        def losses(values: Values) -> LossTable:
+            return LossTable(self.losses_at(values).losses[action : action + 1])
+
+        return Rule(self.log_prior, 1, losses)
+
+    def losses_at(self, values: Values) -> LossTable:
+        return self.losses if isinstance(self.losses, LossTable) else self.losses(values)
+
+    def decide(self, log_likelihood: Array, values: Values) -> Verdict:
+        """For log likelihoods of (states, rows), by the evaluator's own arithmetic."""
+        log_odds = log_likelihood + self.log_prior[:, None]
+        peak = log_odds.max(axis=0)
+        log_odds -= peak
+        posterior, losses = normalised(log_odds)[0], self.losses_at(values)
+        risk = losses.risks(posterior, log_odds)
+        action = losses.choose(risk, posterior).astype(np.intp)
+        possible = np.isfinite(peak)
+        if not isinstance(self.losses, LossTable):
+            undefined = possible & np.isnan(risk).any(axis=0)
+            if (peak[undefined] > -700).any():
+                row = np.flatnonzero(undefined)[np.argmax(peak[undefined])]
+                where = ", ".join(
+                    f"{name} = {v[row]:.6g}" for name, v in values.items() if len(v) > row
+                )
+                raise AnalysisError(f"the losses have no value at {where}, which can be observed")
+            possible &= ~undefined
+        return Verdict(np.where(possible, action, NO_ACTION), risk, losses)
+
+
+class Tally(NamedTuple):
+    """How a rule fares in each state. A doubt is the uncertainty of the field before it."""
+
+    rates: Array
+    """(states, actions)"""
+    rate_doubts: Array
+    losses: Array
+    """(states,): the expected loss in each."""
+    risk: Figure
+
+    def rate(self, state: int, action: int) -> Figure:
+        rate = min(self.rates[state, action], 1.0)
+        return Figure(rate, self.rate_doubts[state, action], self.risk.method)
+
+
+def weighted(weights: Array, values: Array) -> Array:
+    """The sum along the last axis, in which something that cannot happen costs nothing."""
+    return floats(np.where(weights > 0, weights * values, 0.0).sum(axis=-1))
+
+
+def tally_of_losses(
+    rule: Rule, rates: Array, rate_doubts: Array, losses: Array, doubts: Array, method: MethodName
+) -> Tally:
+    possible = np.where(rule.log_prior > -np.inf, rule.prior.clip(min=5e-324), 0.0)
+    risk = weighted(possible, losses)
+    doubt = weighted(rule.prior, doubts + 8 * EPSILON * np.abs(losses)) if risk < np.inf else 0.0
+    return Tally(rates, rate_doubts, losses, Figure(float(risk), float(doubt), method))
+
+
+def tally_of_rates(rule: Rule, rates: Array, rate_doubts: Array, method: MethodName) -> Tally:
+    """For a rule with fixed losses, whose rates settle all else."""
+    table = rule.losses_at({})
+    losses = weighted(rates, table.losses[..., 0].T)
+    doubts = weighted(rate_doubts, np.abs(table.finite[..., 0].T))
+    return tally_of_losses(rule, rates, rate_doubts, losses, doubts, method)
+
+
+class Method(Protocol):
+    """One way to sum over all that might be observed. Setting it up is done once, for any rule."""
+
+    def tally(self, rule: Rule) -> Tally: ...

@@ -1,0 +1,157 @@
+"""A model together with what is already observed: where every analysis starts."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayesdsl.analysis.parts import Linked, Numeric, Part, Table, Values
+from bayesdsl.analysis.rule import Rule
+from bayesdsl.arrays import Array, floats, logsumexp, quietly
+from bayesdsl.diagnostics import ObservationError, listed
+from bayesdsl.distributions.base import Distribution
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.batch import Batch
+from bayesdsl.evaluator.choice import LossTable
+from bayesdsl.evaluator.encoding import Observation
+from bayesdsl.evaluator.outliers import Outliers
+from bayesdsl.evaluator.results import Weighing
+from bayesdsl.model import Model
+
+_SMALL_TABLE = 1 << 14
+
+
+class Situation:
+    """Raises ObservationError if what is given is unknown, invalid or impossible."""
+
+    @quietly
+    def __init__(self, evaluator: Evaluator | Model, given: Observation | None = None) -> None:
+        self.evaluator = Evaluator(evaluator) if isinstance(evaluator, Model) else evaluator
+        self.model = model = self.evaluator.model
+        self.observed = batch = self.evaluator.encode({} if given is None else given)
+        self.given: dict[str, float | str] = {
+            name: each.levels[batch[name][0]] if each.levels else batch[name].item()
+            for name, each in model.observables.items()
+            if not batch.missing(name)[0]
+        }
+        self.held = {n: each.typical for n, each in model.inputs.items() if n not in self.given}
+        """The inputs that were not given, at their typical values."""
+        self.free = tuple(name for name in model.features if name not in self.given)
+        for name in self.held:
+            batch[name][:] = model.inputs[name].encoded_typical
+
+        batch.check(model.inputs)
+        self._context = batch.context()
+        log_prior = np.log(model.prior.evaluate(self._context))
+        self._evidence = Outliers(self.evaluator.networks, batch, np.arange(1), log_prior)
+        self._evidence.refuse(insist_on_accuracy=True)
+        self.in_losses = tuple(name for name in self.free if name in model.losses.variables)
+        """The unobserved features that the losses depend on."""
+        losses = (
+            self._losses_at if self.in_losses else LossTable(model.losses.evaluate(self._context))
+        )
+        if batch.faults:
+            raise ObservationError(batch.reason(0))
+        log_odds = self._evidence.log_odds[:, 0]
+        self.rule = Rule(log_odds - logsumexp(log_odds), len(model.actions), losses)
+        self.prior = self.rule.prior
+        """The states' probabilities, given what is observed."""
+        self.log_observed = floats(self._evidence.log_likelihood[:, 0])
+        """The log likelihood of what is observed, in each state."""
+
+    def _losses_at(self, values: Values) -> LossTable:
+        varying = {name: values[name] for name in self.in_losses}
+        context = self.observed.take(slice(None)).context()
+        context.values = {**context.values, **varying}
+        losses = self.model.losses.evaluate(context)
+        if context.faults:
+            # Whether it matters depends on whether these values can occur, which the rule knows.
+            losses[
+                ..., np.logical_or.reduce(np.broadcast_arrays(*(f.rows for f in context.faults)))
+            ] = np.nan
+        return LossTable(losses)
+
+    def require_fixed_losses(self, purpose: str) -> LossTable:
+        if isinstance(self.rule.losses, LossTable):
+            return self.rule.losses
+        raise ObservationError(
+            f"{purpose} needs a value for {listed(self.in_losses)}, on which the losses depend"
+        )
+
+    def batch(self, values: Mapping[str, ArrayLike], size: int) -> Batch:
+        """Rows with these encoded values and the given ones. All else is missing."""
+        batch = self.observed.take(np.zeros(size, np.intp))
+        for name, value in values.items():
+            batch[name][:] = value
+        return batch
+
+    def weigh(self, values: Mapping[str, ArrayLike], size: int) -> Weighing:
+        """The working for such rows. One that cannot be decided has the action -1."""
+        return self.evaluator.weigh(self.batch(values, size), insist_on_accuracy=False)
+
+    @cached_property
+    def _linked(self) -> dict[str, Linked]:
+        """For each unobserved feature, its network."""
+        free = set(self.free)
+        networks = (n for n in self.evaluator.networks if free.intersection(n.names))
+        linked = [(network, Linked(network, self.observed)) for network in networks]
+        return {name: each for network, each in linked for name in network.names if name in free}
+
+    @cached_property
+    @quietly
+    def parts(self) -> list[Part]:
+        parts: list[Part] = []
+        for linked in dict.fromkeys(self._linked.values()):
+            for block in linked.standalone:
+                parts.append(linked.numeric(block, linked.which_laws(block, {})[:, 0]))
+            if linked.leveled:
+                parts.append((not linked.children and linked.table(_SMALL_TABLE)) or linked)
+        return parts
+
+    @cached_property
+    def telling_parts(self) -> list[Part]:
+        """The parts that can bear on the decision."""
+        used = set(self.in_losses)
+        return [part for part in self.parts if part.is_informative or used.intersection(part.names)]
+
+    @cached_property
+    @quietly
+    def defined(self) -> list[int]:
+        """The states that do not contradict what the unobserved features are conditioned on."""
+        defined = np.ones(len(self.prior), dtype=bool)
+        if (self.log_observed == -np.inf).any():
+            for linked in dict.fromkeys(self._linked.values()):
+                if linked.leveled:
+                    defined &= (linked.marginal_table(linked.leveled[:1]).log_p > -np.inf).any(
+                        axis=1
+                    )
+        return [int(state) for state in np.flatnonzero(defined)]
+
+    @quietly
+    def alone(self, name: str) -> Table | Numeric:
+        """An unobserved feature, with the other unobserved ones integrated out."""
+        return self._linked[name].marginal(name)
+
+    def marginal(self, name: str) -> list[Distribution]:
+        """The distribution of an unobserved number, in each state."""
+        part = self.alone(name)
+        assert isinstance(part, Numeric)
+        return part.single
+
+    def level_probabilities(self, name: str) -> Array:
+        """(states, levels), of an unobserved feature."""
+        part = self.alone(name)
+        assert isinstance(part, Table)
+        return floats(np.exp(part.log_p))
+
+    def describe(self, values: Values, row: int) -> dict[str, float | str]:
+        """One row of encoded values, as a user would give them."""
+        features = self.model.features
+        return {
+            name: features[name].levels[values[name][row]]
+            if features[name].levels
+            else float(values[name][row])
+            for name in self.free
+            if name in values
+        }
