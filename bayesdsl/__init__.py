@@ -6,41 +6,87 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from bayesdsl.analysis import (
+        Analysis,
+        AnalysisError,
+        Figure,
+        analyze,
+        explain,
+        minimax,
+        neyman_pearson,
+        prior_curve,
+        roc,
+        sample,
+        sweep,
+        tornado,
+        value_of_information,
+    )
     from bayesdsl.diagnostics import BayesError, Diagnostic, ObservationError, SpecError
     from bayesdsl.evaluator import Decision, Decisions, Evaluator
+    from bayesdsl.fitting import fit
     from bayesdsl.linting import lint
     from bayesdsl.model import Model, load, loads
+    from bayesdsl.plots import plot
+    from bayesdsl.scoring import score
     from bayesdsl.syntax.formatter import format_spec
+    from bayesdsl.tables.options import ReadOptions, TableError
+    from bayesdsl.testing import run_tests
 
 # Each name is imported on first use, so that no program waits for parts it does not need.
 _NAMES_IN = {
-    "diagnostics": ("BayesError", "Diagnostic", "ObservationError", "SpecError"),
-    "evaluator": ("Decision", "Decisions", "Evaluator"),
-    "linting": ("lint",),
-    "model": ("Model", "load", "loads"),
-    "syntax.formatter": ("format_spec",),
+    "analysis": "Analysis AnalysisError Figure analyze explain minimax neyman_pearson "
+    "prior_curve roc sample sweep tornado value_of_information",
+    "diagnostics": "BayesError Diagnostic ObservationError SpecError",
+    "evaluator": "Decision Decisions Evaluator",
+    "fitting": "fit",
+    "linting": "lint",
+    "model": "Model load loads",
+    "plots": "plot",
+    "scoring": "score",
+    "syntax.formatter": "format_spec",
+    "tables.options": "ReadOptions TableError",
+    "testing": "run_tests",
 }
 
 __all__ = [
+    "Analysis",
+    "AnalysisError",
     "BayesError",
     "Decision",
     "Decisions",
     "Diagnostic",
     "Evaluator",
+    "Figure",
     "Model",
     "ObservationError",
+    "ReadOptions",
     "SpecError",
+    "TableError",
+    "analyze",
+    "explain",
+    "fit",
     "format_spec",
     "lint",
     "load",
     "loads",
+    "minimax",
+    "neyman_pearson",
+    "plot",
+    "prior_curve",
+    "roc",
+    "run_tests",
+    "sample",
+    "score",
+    "sweep",
+    "tornado",
+    "value_of_information",
 ]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         for module, names in _NAMES_IN.items():
-            if name in names:
+            if name in names.split():
                 globals()[name] = getattr(import_module(f"bayesdsl.{module}"), name)
                 return globals()[name]
         raise AttributeError(f"module 'bayesdsl' has no attribute {name!r}")

@@ -94,6 +94,13 @@ class Lines:
         first[found.line[left]] = found.after[left]
         return Boundaries(*(field[~(left | right)] for field in found))
 
+    def cells(self) -> Array:
+        """(states, cells): the log chance of each case and each step of a grid they all share."""
+        ends = np.concatenate([[-np.inf], self.grid[:, 0], [np.inf]])[:, None]
+        laws = self.laws_in(np.arange(self.cases.size))
+        masses = np.array([law.log_mass(ends[:-1], ends[1:]) for law in laws])
+        return (masses + self.cases.log_p[:, None]).reshape(len(laws), -1)
+
     def rates(self, rule: Rule, intervals: Intervals) -> tuple[Array, Array]:
         """(states, actions, cases): each action's chance in each case, and its uncertainty."""
         case, low, high, action, doubt, _ = intervals

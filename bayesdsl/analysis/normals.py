@@ -12,6 +12,7 @@ from bayesdsl.arrays import Array, Indices
 from bayesdsl.distributions.base import between
 
 _ACCURACY = 2e-10
+_DEVIATES = np.sinh(np.linspace(-2.5, 2.5, 101))
 
 
 def cuts_in_log_odds(rule: Rule) -> tuple[int, Boundaries]:
@@ -35,6 +36,16 @@ class TwoNormals:
             (cases, Quadratic.log_ratio(parts, 0, 1), -Quadratic.log_ratio(parts, 1, 0))
             for cases, parts in groups
         ]
+        self.cases = sum(group.cases.size for group in groups)
+
+    def cells(self) -> Array:
+        """(2, cells): the log chance of each case and each narrow band of the likelihood ratio."""
+        cells = []
+        for cases, *ratios in self._groups:
+            edges = np.unique([ratio.mean + ratio.sd * _DEVIATES for ratio in ratios])
+            masses = np.array([_log_masses(ratio, edges) for ratio in ratios])
+            cells.append((masses[:, :, None] + cases.log_p[:, None]).reshape(2, -1))
+        return np.hstack(cells)
 
     def tally(self, rule: Rule) -> Tally:
         first, cuts = cuts_in_log_odds(rule)
@@ -47,9 +58,15 @@ class TwoNormals:
             np.add.at(
                 rates, (slice(None), rule.decide(settled.log_p, {}).action), np.exp(settled.log_p)
             )
-            edges = np.concatenate([[-np.inf], cuts.at, [np.inf]])[:, None] - log_odds[is_open]
+            edges = cuts.at[:, None] - log_odds[is_open]
             for state, ratio in enumerate(ratios):
-                below, above = ratio.log_tails(edges)
-                masses = between((below[:-1], above[:-1]), (below[1:], above[1:]))[0]
+                masses = _log_masses(ratio, edges)
                 np.add.at(rates[state], actions, np.exp(masses + rest.log_p[state]).sum(axis=1))
         return tally_of_rates(rule, rates[:, :-1], _ACCURACY * rates[:, :-1], "quadrature")
+
+
+def _log_masses(ratio: Quadratic, edges: Array) -> Array:
+    """Between edges that ascend along the first axis, and beyond each end."""
+    beyond = np.full((1, *edges.shape[1:]), np.inf)
+    below, above = ratio.log_tails(np.concatenate([-beyond, edges, beyond]))
+    return between((below[:-1], above[:-1]), (below[1:], above[1:]))[0]

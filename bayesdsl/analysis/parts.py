@@ -231,12 +231,15 @@ class Linked:
 
     def marginal(self, name: str) -> Table | Numeric:
         """One of the network's features, whatever the other unobserved ones are."""
-        block = next(block for block in self._network.blocks if name in block.names)
-        if self._features[name].levels or not isinstance(block, LawBlock):
-            return self.marginal_table([name])
-        laws = self.laws(block, (name,))
+        return self.block_alone(next(b for b in self._network.blocks if name in b.names), (name,))
+
+    def block_alone(self, block: Block, names: tuple[str, ...]) -> Table | Numeric:
+        """Some of one block's features, whatever the other unobserved ones are."""
+        if self._features[names[0]].levels or not isinstance(block, LawBlock):
+            return self.marginal_table(names)
+        laws = self.laws(block, names)
         if block in self.standalone:
-            return Numeric((name,), [laws[index] for index in self.which_laws(block, {})[:, 0]])
+            return Numeric(names, [laws[index] for index in self.which_laws(block, {})[:, 0]])
         parents = self.marginal_table([parent for parent in block.parents if parent in self._free])
         by_state: list[Bound] = []
         for which, log_p in zip(self.which_laws(block, parents.values), parents.log_p, strict=True):
@@ -244,7 +247,7 @@ class Linked:
             used = np.flatnonzero(weights) if weights.any() else which[:1]
             mixture = mixed(weights[used, None], [laws[index] for index in used])
             by_state.append(mixture if len(used) > 1 else laws[used[0]])
-        return Numeric((name,), by_state)
+        return Numeric(names, by_state)
 
     def marginal_table(self, names: Sequence[str]) -> Table:
         table = self.table(2**62, names)

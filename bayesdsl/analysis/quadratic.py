@@ -44,6 +44,14 @@ class Quadratic:
     def is_constant(self) -> bool:
         return not (self.squares.any() or self.slopes.any())
 
+    @property
+    def mean(self) -> float:
+        return float(self.constant + self.squares.sum())
+
+    @property
+    def sd(self) -> float:
+        return float(np.sqrt(2 * self.squares @ self.squares + self.slopes @ self.slopes))
+
     def cumulant(self, t: Array) -> Array:
         """log E[exp(t Q)], for real or complex t."""
         t = np.asarray(t)[..., None]
@@ -60,7 +68,7 @@ class Quadratic:
 
     def log_tails(self, x: Array) -> Tails:
         """log P(Q <= x) and log P(Q > x), each to about 12 digits where it is the smaller."""
-        above = x >= self.constant + self.squares.sum()
+        above = x >= self.mean
         smaller = np.full(x.shape, -np.inf)
         for side, form, sign in ((above, self, 1), (~above, -self, -1)):
             side = side & np.isfinite(x)

@@ -40,6 +40,11 @@ class Rule:
         return floats(np.exp(self.log_prior))
 
     @property
+    def possible(self) -> Array:
+        """The prior, in which no possible state has underflowed to 0."""
+        return np.where(self.log_prior > -np.inf, self.prior.clip(min=5e-324), 0.0)
+
+    @property
     def fixed_losses(self) -> Array | None:
         """(actions, states), unless they depend on what is still to be observed."""
         return self.losses.losses[..., 0] if isinstance(self.losses, LossTable) else None
@@ -63,6 +68,11 @@ class Rule:
 
     def losses_at(self, values: Values) -> LossTable:
         return self.losses if isinstance(self.losses, LossTable) else self.losses(values)
+
+    def blind(self) -> tuple[int, Array]:
+        """The action and the risks if nothing more is observed. For fixed losses."""
+        verdict = self.decide(np.zeros((len(self.log_prior), 1)), {})
+        return int(verdict.action[0]), verdict.risk[:, 0]
 
     def decide(self, log_likelihood: Array, values: Values) -> Verdict:
         """For log likelihoods of (states, rows), by the evaluator's own arithmetic."""
@@ -108,8 +118,7 @@ def weighted(weights: Array, values: Array) -> Array:
 def tally_of_losses(
     rule: Rule, rates: Array, rate_doubts: Array, losses: Array, doubts: Array, method: MethodName
 ) -> Tally:
-    possible = np.where(rule.log_prior > -np.inf, rule.prior.clip(min=5e-324), 0.0)
-    risk = weighted(possible, losses)
+    risk = weighted(rule.possible, losses)
     doubt = weighted(rule.prior, doubts + 8 * EPSILON * np.abs(losses)) if risk < np.inf else 0.0
     return Tally(rates, rate_doubts, losses, Figure(float(risk), float(doubt), method))
 

@@ -10,18 +10,20 @@ from bayesdsl.evaluator import Evaluator
 from bayesdsl.model import load
 
 
-def _pairs(
-    _context: click.Context, _param: click.Parameter, items: Iterable[str]
-) -> dict[str, str]:
-    pairs: dict[str, str] = {}
+def pairs(items: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
     for item in items:
         name, equals, value = (part.strip() for part in item.partition("="))
         if not (name and equals and value):
             raise click.BadParameter(f"{item!r} should be a name, =, and a value, as in length=55")
-        if name in pairs:
+        if name in found:
             raise click.BadParameter(f"{name} is given twice")
-        pairs[name] = value
-    return pairs
+        found[name] = value
+    return found
+
+
+def _pairs(_: click.Context, _param: click.Parameter, items: Iterable[str]) -> dict[str, str]:
+    return pairs(items)
 
 
 spec = click.argument("spec", type=click.Path(readable=False))

@@ -39,12 +39,17 @@ def read_number(name: str, value: Any) -> float:
             number = float(f"{text[:-1].rstrip()}e-2" if text.endswith("%") else text)
             if not math.isnan(number):
                 return number
-        elif isinstance(value, numbers.Real | Decimal | np.bool_ | np.ndarray):
-            if not getattr(value, "ndim", 0) and not isinstance(value, np.timedelta64):
-                return float(value)
+        elif _is_real(value):
+            return float(value)
     except (ValueError, TypeError, OverflowError):
         pass
     raise ObservationError(f"{name} must be a number, but is {quoted(value)}")
+
+
+def _is_real(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return not value.ndim and value.dtype.kind in "fiub"
+    return isinstance(value, numbers.Real | Decimal)
 
 
 class Levels:

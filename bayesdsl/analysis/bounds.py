@@ -1,0 +1,113 @@
+"""Bhattacharyya's and Chernoff's upper bounds on the Bayes error of two states."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesdsl.analysis.cases import grouped
+from bayesdsl.analysis.figure import Figure, MethodName
+from bayesdsl.analysis.parts import Linked, Numeric, Part, Table
+from bayesdsl.analysis.quadratic import Quadratic
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import Array, floats, logsumexp
+from bayesdsl.distributions.base import gauss_legendre
+
+_Overlap = Callable[[float], Array]
+"""From u to the log of the integral of p^(1 - u) q^u, and its relative uncertainty."""
+
+_MOST_CASES = 1 << 18
+_DRAWS = 50_000
+
+
+def error_bounds(situation: Situation, seed: int) -> tuple[Figure, Figure]:
+    from scipy.optimize import minimize_scalar
+
+    overlaps = _Overlaps(seed)
+    parts = [part for part in situation.parts if part.is_informative]
+    terms = [_listed(situation.rule.log_prior[:, None], 0.0), overlaps.of_all(parts)]
+
+    def total(u: float) -> Array:
+        return floats(sum(term(u) for term in terms))
+
+    def figure(u: float) -> Figure:
+        log_bound, doubt = total(u)
+        bound = float(np.exp(log_bound))
+        return Figure(bound, bound * (doubt + 1e-13) if bound else 0.0, overlaps.method)
+
+    if total(0.5)[0] == -np.inf:
+        return figure(0.5), figure(0.5)
+    best = minimize_scalar(
+        lambda u: total(u)[0], bounds=(0, 1), method="bounded", options={"xatol": 1e-10}
+    )
+    return figure(0.5), figure(
+        min((float(best.x), 0.5, 1e-15, 1 - 1e-15), key=lambda u: total(u)[0])
+    )
+
+
+def _listed(log_p: Array, doubt: float) -> _Overlap:
+    return lambda u: floats([logsumexp((1 - u) * log_p[0] + u * log_p[1]), doubt])
+
+
+class _Overlaps:
+    def __init__(self, seed: int) -> None:
+        self.method: MethodName = "exact"
+        self._random = np.random.default_rng(seed)
+
+    def of_all(self, parts: list[Part] | list[Numeric]) -> _Overlap:
+        normal = [part for part in parts if isinstance(part, Numeric) and part.normals]
+        ratio = Quadratic.log_ratio(normal, 0, 1)
+        others = [
+            self._of(part) for part in parts if not (isinstance(part, Numeric) and part.normals)
+        ]
+        return lambda u: floats(
+            sum((each(u) for each in others), floats([ratio.cumulant(floats(u)), 0]))
+        )
+
+    def _of(self, part: Part) -> _Overlap:
+        if isinstance(part, Table):
+            return _listed(part.log_p, 0.0)
+        if isinstance(part, Numeric) and part.single and not part.is_count:
+            return self._by_quadrature(part)
+        if (isinstance(part, Linked) or part.is_count) and (
+            groups := grouped([part], 2, _MOST_CASES, ())
+        ):
+            factors = [(_listed(cases.log_p, 0.0), self.of_all(rest)) for cases, rest in groups]
+
+            def summed(u: float) -> Array:
+                logs, doubts = np.transpose([cases(u) + rest(u) for cases, rest in factors])
+                return floats([logsumexp(logs), doubts.max()])
+
+            return summed
+        return self._by_simulation(part)
+
+    def _by_quadrature(self, part: Numeric) -> _Overlap:
+        self.method = "quadrature" if self.method == "exact" else self.method
+        low, width = part.edges[:-1], np.diff(part.edges)
+        log_masses = part.log_masses(part.edges)[:, None, 1:-1]
+        rules = []
+        for nodes in (8, 4):
+            points, weights = (column[:, None] for column in gauss_legendre(nodes))
+            x = low + width * points
+            log_p = np.array([law.log_density(x) for law in part.single]) + np.log(weights)
+            # Each cell gets its exact mass, which matters beside a pole.
+            log_p += log_masses - logsumexp(log_p, axis=1)[:, None]
+            rules.append(_listed(np.where(np.isnan(log_p), -np.inf, log_p).reshape(2, -1), 0.0))
+
+        def overlap(u: float) -> Array:
+            fine, coarse = rules[0](u)[0], rules[1](u)[0]
+            return floats([fine, 2 * np.nan_to_num(abs(fine - coarse)) + 1e-11])
+
+        return overlap
+
+    def _by_simulation(self, part: Part) -> _Overlap:
+        self.method = "monte_carlo"
+        drawn = [part.log_likelihood(part.draw(state, self._random, _DRAWS)) for state in (0, 1)]
+        log_p = np.hstack(drawn)
+        log_weights = log_p - logsumexp(log_p) + np.log(2)
+
+        def overlap(u: float) -> Array:
+            terms = np.exp((1 - u) * log_weights[0] + u * log_weights[1])
+            doubt = 2.8 * terms.std() / np.sqrt(len(terms)) + 10 / len(terms)
+            return floats([np.log(terms.mean()), doubt / terms.mean()])
+
+        return overlap

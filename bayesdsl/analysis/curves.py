@@ -1,0 +1,126 @@
+"""The rule over a range of thresholds or of priors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesdsl.analysis.cases import ExactSum
+from bayesdsl.analysis.figure import AnalysisError, Progress
+from bayesdsl.analysis.lines import RootsAndTails
+from bayesdsl.analysis.methods import best_method
+from bayesdsl.analysis.normals import TwoNormals
+from bayesdsl.analysis.rule import Method, weighted
+from bayesdsl.analysis.simulation import Simulation
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.analysis.summary import bayes_tally
+from bayesdsl.arrays import Array, quietly
+from bayesdsl.diagnostics import quoted, suggestion
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.encoding import Observation
+
+_MOST_POINTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    """Every likelihood-ratio test of the second state against the first."""
+
+    false_positive: Array
+    """The chance of calling the second state when the first is true, ascending from 0 to 1."""
+    true_positive: Array
+    area: float
+    operating_points: list[tuple[str, float, float]]
+    """For each threshold of the Bayes rule: the action above it, and the two rates there."""
+
+
+@dataclass(frozen=True, eq=False)
+class PriorCurve:
+    """The other states share what is left in their present proportions."""
+
+    state: str
+    prior: Array
+    """Of that state, as it would be written in the spec."""
+    bayes_risk: Array
+    """Of the rule that is right for each prior."""
+    fixed_risk: Array
+    """Of the present rule, if that prior were the true one."""
+    present: float
+
+
+@quietly
+def roc(evaluator: Evaluator, given: Observation | None = None, seed: int = 0) -> Roc:
+    situation = Situation(evaluator, given)
+    if (count := len(situation.prior)) != 2:
+        raise AnalysisError(
+            f"an ROC curve needs two states, but this spec has {count}; "
+            "analyze gives the rate of each action in each state"
+        )
+    if len(situation.defined) < 2:
+        raise AnalysisError("what is given rules out one of the two states, so there is no curve")
+    method = best_method(situation, None, seed, rough=True)
+    log_p = _atoms(situation, method, seed)
+    log_p = log_p[:, (log_p > -np.inf).any(axis=0)]
+    ranked = np.exp(log_p[:, np.argsort(log_p[0] - log_p[1], kind="stable")])
+    rates = np.hstack([np.zeros((2, 1)), ranked.cumsum(axis=1)])
+    rates /= rates[:, -1:]
+    area = float(np.trapezoid(rates[1], rates[0]))
+    if rates.shape[1] > _MOST_POINTS:
+        along = np.searchsorted(rates.sum(axis=0), np.linspace(0, 2, _MOST_POINTS))
+        rates = rates[:, np.unique(np.append(along - 1, along).clip(0, rates.shape[1] - 1))]
+    return Roc(rates[0], rates[1], area, _operating_points(situation, method))
+
+
+def _atoms(situation: Situation, method: Method, seed: int) -> Array:
+    """(2, atoms): the log chances of outcomes so small that each has about one likelihood ratio."""
+    if isinstance(method, ExactSum):
+        return method.cases.log_p
+    if isinstance(method, RootsAndTails) and sum(lines.cases.size for lines in method.lines) < 500:
+        return np.hstack([lines.cells() for lines in method.lines])
+    if isinstance(method, TwoNormals) and method.cases < 10:
+        return method.cells()
+    if not isinstance(method, Simulation):
+        method = Simulation(situation.telling_parts, 2, situation.defined, (), seed)
+    return np.hstack([rows.log_p for rows in method.rounds()])
+
+
+def _operating_points(situation: Situation, method: Method) -> list[tuple[str, float, float]]:
+    rates = method.tally(situation.rule).rates
+    used = np.flatnonzero(rates.any(axis=0))
+    # An action that is taken at higher likelihood ratios has the higher ratio of rates too.
+    order = used[np.argsort(rates[0, used] / rates[1, used])]
+    totals = rates[:, order].cumsum(axis=1)[:, :-1]
+    names = (situation.model.actions[action] for action in order)
+    return [(name, float(a), float(b)) for name, a, b in zip(names, *totals, strict=False)][::-1]
+
+
+@quietly
+def prior_curve(
+    evaluator: Evaluator,
+    given: Observation | None = None,
+    state: str | None = None,
+    points: int = 41,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> PriorCurve:
+    """The Bayes risk as the prior of one state, by default the last, goes from 0 to 1."""
+    situation = Situation(evaluator, given)
+    model = situation.model
+    state = model.states[-1] if state is None else state
+    if state not in model.states:
+        raise AnalysisError(
+            f"unknown state {quoted(state)}; {suggestion(state, model.states, 'states')}"
+        )
+    is_varied = np.array(model.states) == state
+    present = model.prior.evaluate(situation.observed.context())[:, 0]
+    others = np.where(is_varied, 0.0, present if present[~is_varied].any() else 1.0)
+    shares = np.union1d((1 - np.cos(np.linspace(0, np.pi, points))) / 2, present[is_varied])
+    method = best_method(situation, None, seed, rough=True)
+    fixed = bayes_tally(situation.rule, method).losses
+    risks = np.empty((2, len(shares)))
+    for index, share in enumerate(shares.clip(1e-12, 1 - 1e-12)):
+        prior = np.where(is_varied, share, (1 - share) * others / others.sum())
+        rule = situation.rule.with_log_odds(np.log(prior) + situation.log_observed)
+        risks[:, index] = method.tally(rule).risk.value, weighted(rule.prior, fixed)
+        if progress:
+            progress((index + 1) / len(shares))
+    return PriorCurve(state, shares, risks[0], risks[1], present[is_varied].item())

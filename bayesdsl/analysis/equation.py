@@ -1,0 +1,74 @@
+"""The boundary between two normal states, as an equation."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesdsl.analysis.parts import Numeric
+from bayesdsl.analysis.regions import Threshold
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import EPSILON, Array
+
+MOST_FEATURES = 50
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The log likelihood ratio of the second state: `x' quadratic x + linear' x + constant`."""
+
+    features: tuple[str, ...]
+    quadratic: list[list[float]]
+    linear: list[float]
+    constant: float
+    equations: list[str]
+    """One for each threshold, solved for a feature where one enters only linearly."""
+
+
+def boundary(situation: Situation, thresholds: Sequence[Threshold]) -> Boundary | None:
+    names = situation.free
+    if not 0 < len(names) <= MOST_FEATURES:
+        return None
+    # By state, the log density as a quadratic form in (x, 1).
+    forms = np.zeros((2, len(names) + 1, len(names) + 1))
+    for part in situation.parts:
+        if not isinstance(part, Numeric) or not part.normals:
+            return None
+        places = [*map(names.index, part.names), len(names)]
+        for form, law in zip(forms, part.normals, strict=True):
+            whitener = law.whitener / law.sd.T
+            affine = np.hstack([whitener, -whitener @ law.mean])
+            form[np.ix_(places, places)] -= affine.T @ affine / 2
+            form[-1, -1] += np.log(np.diag(whitener)).sum()
+    ratio = forms[1] - forms[0]
+    ratio[np.abs(ratio) < 16 * EPSILON * np.abs(forms).max(axis=0)] = 0.0
+    if not ratio[:-1].any():
+        return None
+    quadratic, linear, constant = ratio[:-1, :-1], 2 * ratio[-1, :-1], float(ratio[-1, -1])
+    equations = [
+        _equation(names, quadratic, linear, constant - each.log_likelihood_ratio)
+        for each in thresholds
+    ]
+    return Boundary(names, quadratic.tolist(), linear.tolist(), constant, equations)
+
+
+def _equation(names: Sequence[str], quadratic: Array, linear: Array, constant: float) -> str:
+    terms = {"": constant} | dict(zip(names, linear, strict=True))
+    for i, j in zip(*np.triu_indices(len(names)), strict=True):
+        product = f"{names[i]}^2" if i == j else f"{names[i]} * {names[j]}"
+        terms[product] = quadratic[i, j] * (1 if i == j else 2)
+    solvable = [name for i, name in enumerate(names) if linear[i] and not quadratic[i].any()]
+    if not solvable:
+        return f"{_sum(terms.items())} = 0"
+    divisor = -terms.pop(solvable[-1])
+    return f"{solvable[-1]} = {_sum((term, c / divisor) for term, c in terms.items())}"
+
+
+def _sum(terms: Iterable[tuple[str, float]]) -> str:
+    text = ""
+    for term, coefficient in terms:
+        if coefficient:
+            size = f"{abs(coefficient):.12g}"
+            factors = [term] if term and size == "1" else filter(None, [size, term])
+            text += f" {'-' if coefficient < 0 else '+'} {' * '.join(factors)}"
+    return ("-" if text.startswith(" -") else "") + (text[3:] or "0")

@@ -1,0 +1,165 @@
+"""The least favourable prior: the one whose Bayes rule is safest when the prior is unknown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesdsl.analysis.figure import Figure, Progress
+from bayesdsl.analysis.methods import best_method
+from bayesdsl.analysis.regions import Layout, lay_out
+from bayesdsl.analysis.rule import Method, Rule, Tally
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.analysis.summary import bayes_tally
+from bayesdsl.arrays import Array, floats, quietly
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.encoding import Observation
+
+_FLOOR = 1e-14
+"""No state is ever given a prior of 0, so that every rule tried has an action for each."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Minimax(Layout):
+    """The layout is that of the Bayes rule for this prior."""
+
+    prior: dict[str, float]
+    """As it would be written in the spec, before anything is observed."""
+    risk: Figure
+
+
+@quietly
+def minimax(
+    evaluator: Evaluator,
+    given: Observation | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
+    progress: Progress | None = None,
+) -> Minimax:
+    """The prior with the greatest Bayes risk, which is also the least possible worst-case risk."""
+    situation = Situation(evaluator, given)
+    search = _Search(situation, best_method(situation, None, seed, tolerance), progress)
+    if len(search.states) == 2:
+        search.equalise_two()
+    else:
+        search.cut_planes()
+    best, tally = search.best
+    gap = max(search.least_worst_case()[1] - tally.risk.value, 0.0)
+    rule = search.rule_for(best)
+    before = np.where(rule.log_prior > -np.inf, rule.log_prior - situation.log_observed, -np.inf)
+    prior = rule.with_log_odds(before).prior
+    prior[(prior < 1e3 * _FLOOR) & (rule.prior < 1e3 * _FLOOR)] = 0.0
+    return Minimax(
+        prior=dict(zip(situation.model.states, (prior / prior.sum()).tolist(), strict=True)),
+        risk=Figure(tally.risk.value, tally.risk.uncertainty + gap, tally.risk.method),
+        **vars(lay_out(situation, rule)),
+    )
+
+
+class _Search:
+    """The Bayes risk is concave in the prior, and each rule tried is a plane that lies above it.
+
+    The best prior tried gives a lower bound, and the best mixture of rules an upper one.
+    """
+
+    def __init__(self, situation: Situation, method: Method, progress: Progress | None) -> None:
+        self._situation, self._method, self._progress = situation, method, progress
+        self.states = np.flatnonzero(situation.log_observed > -np.inf)
+        self._tried: list[tuple[Array, Tally]] = []
+        self._budget = 40 + 20 * len(self.states)
+
+    @property
+    def best(self) -> tuple[Array, Tally]:
+        """Of the priors that are best to within rounding, the one that the search ended on."""
+        top = max(tally.risk.value for _, tally in self._tried)
+        return next(
+            each for each in reversed(self._tried) if each[1].risk.value >= top - 1e-12 * abs(top)
+        )
+
+    def rule_for(self, prior: Array) -> Rule:
+        log_odds = np.full(len(self._situation.prior), -np.inf)
+        log_odds[self.states] = np.log(prior.clip(min=_FLOOR))
+        return self._situation.rule.with_log_odds(log_odds)
+
+    def _losses(self, prior: Array) -> Array:
+        tally = bayes_tally(self.rule_for(prior), self._method)
+        self._tried.append((prior, tally))
+        if self._progress:
+            self._progress(len(self._tried) / self._budget)
+        return floats(tally.losses[self.states])
+
+    def equalise_two(self) -> None:
+        from scipy.optimize import brentq
+
+        def excess(log_odds: float) -> float:
+            return float(np.diff(self._losses(1 / (1 + np.exp([log_odds, -log_odds]))))[0])
+
+        low, high = -2.0, 2.0
+        while (at_low := excess(low)) < 0 and low > -32:
+            low, high = 4 * low, low
+        while (at_high := excess(high)) > 0 and high < 32:
+            low, high, at_low = high, 4 * high, at_high
+        if at_low >= 0 >= at_high:
+            is_noisy = self._tried[0][1].risk.method == "monte_carlo"
+            excess(brentq(excess, low, high, xtol=1e-4 if is_noisy else 1e-12, maxiter=200))
+
+    def cut_planes(self) -> None:
+        self._losses(np.full(len(self.states), 1 / len(self.states)))
+        for step in range(self._budget):
+            prior, upper = self.least_worst_case()
+            best, tally = self.best
+            if upper - tally.risk.value <= max(tally.risk.uncertainty / 4, 1e-11 * self._scale):
+                return
+            if step % 10 == 3:
+                self._equalise(best)
+            # The planes' own peak jumps about, so most steps go only part of the way to it.
+            self._losses(prior if step % 3 == 2 else 0.6 * best + 0.4 * prior)
+
+    def _equalise(self, prior: Array) -> None:
+        """Where risks are smooth in the prior, Newton's method ends what the planes began."""
+        from scipy.optimize import root
+
+        active = np.flatnonzero(prior > 0.02 / len(prior))
+
+        def unevenness(log_odds: Array) -> Array:
+            trial = np.zeros(len(prior))
+            trial[active] = np.exp(np.append(0.0, log_odds.clip(-30, 30)))
+            return floats(np.diff(self._losses(trial / trial.sum())[active]) / self._scale)
+
+        if len(active) > 1 and len(self._tried) < self._budget:
+            start = np.log(prior[active[1:]] / prior[active[0]])
+            root(
+                unevenness,
+                start,
+                options={"maxfev": 3 * len(active) + 10, "eps": 1e-8, "xtol": 1e-11},
+            )
+
+    @property
+    def _planes(self) -> Array:
+        return (
+            np.array([tally.losses[self.states] for _, tally in self._tried])
+            - self.best[1].risk.value
+        )
+
+    @property
+    def _scale(self) -> float:
+        return float(np.abs(self.best[1].losses[self.states]).max()) or 1.0
+
+    def least_worst_case(self) -> tuple[Array, float]:
+        """The prior at which the planes peak, and the worst risk of the best mixture of rules."""
+        from scipy.optimize import linprog
+
+        planes = self._planes
+        count, size = planes.shape
+        found = linprog(
+            np.append(np.zeros(size), -1),
+            np.hstack([-(planes / self._scale * 1e3).clip(-1e12, 1e12), np.ones((count, 1))]),
+            np.zeros(count),
+            [[1.0] * size + [0.0]],
+            [1.0],
+            bounds=[(0, None)] * size + [(None, None)],
+        )
+        prior, worst = self.best[0], planes.max(axis=1).min()
+        if found.x is not None:
+            mixture = np.abs(found.ineqlin.marginals)
+            prior, worst = found.x[:size], min(worst, (mixture @ planes).max() / mixture.sum())
+        return prior, float(worst + self.best[1].risk.value)

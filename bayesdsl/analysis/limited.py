@@ -1,0 +1,181 @@
+"""Neyman and Pearson's rule: the fewest errors of one kind, under a limit on the other."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from bayesdsl.analysis.figure import AnalysisError, Figure, Progress
+from bayesdsl.analysis.methods import best_method
+from bayesdsl.analysis.regions import Layout, lay_out
+from bayesdsl.analysis.rule import Rule, Tally
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.analysis.summary import rates_by_name
+from bayesdsl.arrays import quietly
+from bayesdsl.diagnostics import counted, quoted, suggestion
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.encoding import Observation, read_number
+from bayesdsl.syntax.scanner import normal_text, unquote
+
+_LIMIT = re.compile(r"\s*(.+?)\s+given\s+(.+?)\s*(<=|≤|>=|≥)\s*([^<>=]+?)\s*")
+_NUDGE = 1e-10
+_FARTHEST = 1e7
+
+
+@dataclass(frozen=True)
+class Limit:
+    """`action given state <= rate`, or `>=` if `at_least`."""
+
+    action: str
+    state: str
+    rate: float
+    at_least: bool = False
+
+    @staticmethod
+    def parse(text: str) -> "Limit":
+        if not (match := _LIMIT.fullmatch(text)):
+            raise AnalysisError(
+                f'{quoted(text)} is not a limit; write "ACTION given STATE <= 0.05"'
+            )
+        action, state = (
+            unquote(label) if label[0] == label[-1] == '"' else normal_text(label)
+            for label in match.group(1, 2)
+        )
+        return Limit(action, state, read_number("the limit", match[4]), match[3] in (">=", "≥"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Randomised(Layout):
+    """With `chance`, the rule laid out here is used in place of the plain one."""
+
+    chance: float
+    action_given_state: dict[str, dict[str, Figure]]
+    """Of the two rules together."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limited(Layout):
+    """The best rule within the limit that leaves nothing to chance and orders by likelihood ratio."""
+
+    action_given_state: dict[str, dict[str, Figure]]
+    likelihood_ratio: float
+    """The limited action is taken where the other state is likelier by more than this factor."""
+    randomised: Randomised | None
+    """Where the plain rule cannot use the whole limit."""
+
+
+@quietly
+def neyman_pearson(
+    evaluator: Evaluator,
+    limit: str,
+    given: Observation | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
+    progress: Progress | None = None,
+) -> Limited:
+    """The rule for a limit such as `"alarm given noise <= 0.05"`. It uses no prior and no loss."""
+    from scipy.optimize import brentq
+
+    situation = Situation(evaluator, given)
+    action, state, allowed = _as_upper_limit(situation, Limit.parse(limit))
+    method = best_method(situation, None, seed, tolerance)
+    errors = np.ones((2, 2))
+    errors[action, 1 - state] = errors[1 - action, state] = 0.0
+
+    def rule_at(log_ratio: float) -> Rule:
+        log_odds = np.where(np.arange(2) == state, log_ratio, 0.0)
+        return situation.rule.with_losses(errors).with_log_odds(log_odds)
+
+    @cache
+    def tally_at(log_ratio: float) -> Tally:
+        if progress:
+            progress(tally_at.cache_info().currsize / 60)
+        return method.tally(rule_at(log_ratio))
+
+    def excess(log_ratio: float) -> float:
+        # Never 0, so that the search ends where the limit starts to hold.
+        return float(tally_at(log_ratio).rates[state, action] - allowed * (1 + 1e-13)) or -1e-300
+
+    low, high = -1.0, 1.0
+    while excess(high) > 0 and high < _FARTHEST:
+        low, high = high, 4 * high
+    while excess(low) < 0 and low > -_FARTHEST:
+        low, high = 4 * low, low
+    cut = (
+        brentq(excess, low, high, xtol=_NUDGE / 100, maxiter=500)
+        if excess(low) > 0 > excess(high)
+        else low
+        if excess(low) < 0
+        else high
+    )
+    nudge = _NUDGE * (1 + abs(cut)) / 10
+    plain, bold = tally_at(cut + nudge), tally_at(cut - nudge)
+    if (not allowed and plain.rates[1 - state, action] < 1e-200) or excess(cut + nudge) > 1e-9:
+        name = situation.model.actions[action]
+        raise AnalysisError(
+            f"only a rule that never chooses {name} meets this limit; allow a rate above 0"
+        )
+    jump = bold.rates[state, action] - plain.rates[state, action]
+    unused = allowed - plain.rates[state, action]
+    randomised = None
+    if jump >= unused > max(1e-7 * allowed, plain.rate_doubts[state, action]):
+        chance = float(unused / jump)
+        mixed = plain._replace(
+            rates=plain.rates + chance * (bold.rates - plain.rates),
+            rate_doubts=plain.rate_doubts + bold.rate_doubts,
+        )
+        randomised = Randomised(
+            chance=chance,
+            action_given_state=rates_by_name(situation, mixed),
+            **vars(lay_out(situation, rule_at(cut - nudge))),
+        )
+    # The threshold is itself uncertain, by as much as moves the limited rate within its doubt.
+    doubts = plain.rate_doubts.copy()
+    doubts[1 - state] += (
+        min(np.exp(cut) * doubts[state, action], 1.0) if doubts[state, action] else 0.0
+    )
+    return Limited(
+        action_given_state=rates_by_name(situation, plain._replace(rate_doubts=doubts)),
+        likelihood_ratio=float(np.exp(cut)),
+        randomised=randomised,
+        **vars(lay_out(situation, rule_at(cut + nudge))),
+    )
+
+
+def _as_upper_limit(situation: Situation, limit: Limit) -> tuple[int, int, float]:
+    """The action and state whose rate is capped, and the cap."""
+    model = situation.model
+    if (len(model.states), len(model.actions)) != (2, 2):
+        raise AnalysisError(
+            "a limit needs two states and two actions, but this spec has "
+            f"{counted(len(model.states), 'state')} and {counted(len(model.actions), 'action')}; "
+            "sweep a loss to trade one error against another"
+        )
+    for noun, label, labels in (
+        ("action", limit.action, model.actions),
+        ("state", limit.state, model.states),
+    ):
+        if label not in labels:
+            raise AnalysisError(
+                f"unknown {noun} {quoted(label)}; {suggestion(label, labels, noun + 's')}"
+            )
+    if not 0 <= limit.rate <= 1:
+        raise AnalysisError(
+            f"no rule can meet a limit of {limit.rate:g}: a rate is between 0 and 1"
+        )
+    if (situation.log_observed == -np.inf).any():
+        raise AnalysisError(
+            "what is given rules out one of the two states, so no errors are left to trade"
+        )
+    action, state = model.actions.index(limit.action), model.states.index(limit.state)
+    if limit.at_least:
+        action = 1 - action
+    losses = situation.rule.fixed_losses
+    if losses is not None and losses[action, state] < losses[1 - action, state]:
+        right, wrong = model.actions[action], model.actions[1 - action]
+        raise AnalysisError(
+            f"{right} is the right action given {limit.state}, so holding it back gains nothing; "
+            f'limit the error instead, as in "{wrong} given {limit.state} <= 0.05"'
+        )
+    return action, state, 1 - limit.rate if limit.at_least else limit.rate

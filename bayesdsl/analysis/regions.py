@@ -1,0 +1,159 @@
+"""Where a rule takes each action, in the forms that people write down."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesdsl.analysis.cases import Group, grouped
+from bayesdsl.analysis.lines import Lines
+from bayesdsl.analysis.methods import loss_anchors
+from bayesdsl.analysis.normals import cuts_in_log_odds
+from bayesdsl.analysis.parts import Numeric, Table
+from bayesdsl.analysis.rule import Rule
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import special
+from bayesdsl.evaluator.results import NO_ACTION
+
+MOST_CASES = 1024
+"""Rows of a decision table. Regions are listed for a sixteenth as many cases."""
+
+_MOST_COUNTS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Region:
+    """An interval of one feature. For a count, both ends belong to it."""
+
+    low: float
+    high: float
+    action: str
+
+
+@dataclass(frozen=True)
+class Case:
+    """One combination of the discrete features' values."""
+
+    given: dict[str, float | str]
+    probability: float
+    action: str
+
+
+@dataclass(frozen=True)
+class CaseRegions:
+    given: dict[str, float | str]
+    regions: list[Region]
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Where the action changes as the second of two states grows more probable."""
+
+    below: str
+    above: str
+    posterior: float
+    """Of the second state."""
+    likelihood_ratio: float
+    """Of the unobserved features, second state over first."""
+    log_likelihood_ratio: float
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A rule written out. What does not suit the unobserved features is None."""
+
+    feature: str | None = None
+    """What the regions are intervals of."""
+    regions: list[Region] | None = None
+    regions_by_case: list[CaseRegions] | None = None
+    decision_table: list[Case] | None = None
+
+
+def lay_out(situation: Situation, rule: Rule) -> Layout:
+    features, states = situation.model.features, len(rule.log_prior)
+    kinds = [features[name].kind for name in situation.free]
+    if not kinds or len(kinds) > 11 or kinds.count("continuous") > 1:
+        return Layout()
+    if "continuous" in kinds:
+        name = situation.free[kinds.index("continuous")]
+        groups = grouped(situation.parts, states, MOST_CASES // 16, None)
+        if not groups:
+            return Layout()
+        by_case = [each for group in groups for each in _by_case(situation, rule, group)]
+        if len(kinds) == 1:
+            return Layout(name, regions=by_case[0].regions)
+        return Layout(name, regions_by_case=by_case)
+    groups = grouped(
+        situation.parts, states, _MOST_COUNTS if kinds == ["count"] else MOST_CASES, None
+    )
+    if not groups:
+        return Layout()
+    if kinds == ["count"]:
+        return Layout(situation.free[0], regions=_runs(situation, rule, groups[0].cases))
+    cases = groups[0].cases
+    chances = rule.prior @ np.exp(cases.log_p)
+    table = [
+        Case(
+            situation.describe(cases.values, row),
+            float(chances[row]),
+            situation.model.actions[action],
+        )
+        for row, action in enumerate(rule.decide(cases.log_p, cases.values).action)
+        if action != NO_ACTION
+    ]
+    return Layout(decision_table=table)
+
+
+def _by_case(situation: Situation, rule: Rule, group: Group) -> list[CaseRegions]:
+    found = Lines.of(group.continuous[0], group.cases, loss_anchors(situation)).intervals(rule)
+    by_case: dict[int, list[Region]] = {}
+    bounds = zip(found.case, found.low.tolist(), found.high.tolist(), found.action, strict=True)
+    for case, low, high, action in bounds:
+        is_point = high - low <= 8 * math.ulp(min(abs(low), abs(high))) < math.inf
+        if action == NO_ACTION or is_point:
+            continue
+        regions, name = by_case.setdefault(case, []), situation.model.actions[action]
+        if regions and regions[-1].action == name and low - regions[-1].high <= 8 * math.ulp(low):
+            low = regions.pop().low
+        regions.append(Region(low + 0.0, high + 0.0, name))
+    return [
+        CaseRegions(situation.describe(group.cases.values, case), each)
+        for case, each in by_case.items()
+    ]
+
+
+def _runs(situation: Situation, rule: Rule, cases: Table) -> list[Region]:
+    """Runs of a count. The outermost reach as far as the count can."""
+    counts = cases.values[situation.free[0]]
+    actions = rule.decide(cases.log_p, cases.values).action
+    starts = np.flatnonzero(np.diff(actions, prepend=-2))
+    lows, highs = counts[starts], np.append(counts[starts[1:] - 1], counts[-1])
+    part = situation.alone(situation.free[0])
+    assert isinstance(part, Numeric)
+    ends = [np.asarray(end).item() for law in part.single for end in law.support]
+    lows[0], highs[-1] = min(ends), max(ends)
+    return [
+        Region(low, high, situation.model.actions[action])
+        for low, high, action in zip(lows.tolist(), highs.tolist(), actions[starts], strict=True)
+        if action != NO_ACTION
+    ]
+
+
+def thresholds(situation: Situation, rule: Rule) -> list[Threshold] | None:
+    """For two states that are both possible, and fixed losses."""
+    if len(rule.log_prior) != 2 or rule.fixed_losses is None or np.isinf(rule.log_prior).any():
+        return None
+    cuts, actions = cuts_in_log_odds(rule)[1], situation.model.actions
+    log_ratios = cuts.at - (rule.log_prior[1] - rule.log_prior[0])
+    return [
+        Threshold(
+            actions[below],
+            actions[above],
+            float(special.expit(at)),
+            float(np.exp(ratio)),
+            float(ratio),
+        )
+        for below, above, at, ratio in zip(
+            cuts.before, cuts.after, cuts.at, log_ratios, strict=True
+        )
+    ]

@@ -1,0 +1,54 @@
+"""Simulated observations, with their true states."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesdsl.analysis.figure import AnalysisError
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import Array, quietly
+from bayesdsl.distributions.composite import choose
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.encoding import Observation
+from bayesdsl.model.parts import Observable
+
+_VALUES_AT_ONCE = 1 << 21
+
+
+def sample(
+    evaluator: Evaluator, n: int, seed: int = 0, given: Observation | None = None
+) -> dict[str, Array]:
+    """Columns of `n` rows: `state`, then the inputs and features. Inputs are as given, or typical."""
+    chunks = list(sample_in_chunks(Situation(evaluator, given), n, seed))
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def sample_in_chunks(situation: Situation, n: int, seed: int) -> Iterator[dict[str, Array]]:
+    if n < 0:
+        raise AnalysisError(f"the number of rows must be at least 0, not {n}")
+    random = np.random.default_rng(seed)
+    step = max(_VALUES_AT_ONCE // (len(situation.model.observables) + 1), 1)
+    for start in range(0, max(n, 1), step):
+        yield _rows(situation, min(step, n - start), random)
+
+
+@quietly
+def _rows(situation: Situation, size: int, random: np.random.Generator) -> dict[str, Array]:
+    model = situation.model
+    states = choose(situation.prior, random.random(size))[0]
+    batch = situation.batch({}, size)
+    for state in np.unique(states).tolist():
+        rows = np.flatnonzero(states == state)
+        for part in situation.parts:
+            for name, values in part.draw(state, random, len(rows)).items():
+                batch[name][rows] = values
+    observables = (*model.inputs.values(), *model.features.values())
+    columns = {each.name: _decoded(each, batch[each.name]) for each in observables}
+    return {"state": np.array(model.states, dtype=object)[states], **columns}
+
+
+def _decoded(observable: Observable, values: Array) -> Array:
+    if observable.kind == "levels":
+        return np.array(observable.levels, dtype=object)[values]
+    is_whole = observable.kind != "continuous" and (values < 2.0**62).all()
+    return values.astype(np.int64) if is_whole else values

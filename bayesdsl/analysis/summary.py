@@ -1,0 +1,104 @@
+"""How good the Bayes rule is, and where it takes each action."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesdsl.analysis.bounds import error_bounds
+from bayesdsl.analysis.equation import Boundary, boundary
+from bayesdsl.analysis.figure import AnalysisError, Figure, Progress
+from bayesdsl.analysis.methods import best_method
+from bayesdsl.analysis.regions import Layout, Threshold, lay_out, thresholds
+from bayesdsl.analysis.rule import Method, Rule, Tally
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import EPSILON, Array, quietly
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.encoding import Observation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis(Layout):
+    """The rule that will see every feature, given those that are observed already."""
+
+    given: dict[str, float | str]
+    held: dict[str, float | str]
+    """The inputs that were not given, at their typical values."""
+    params: dict[str, float | Array]
+    bayes_risk: Figure
+    bayes_error: Figure
+    action_given_state: dict[str, dict[str, Figure]]
+    blind_action: str
+    """The best action if nothing more is observed."""
+    blind_risk: Figure
+    bhattacharyya: Figure | None = None
+    chernoff: Figure | None = None
+    thresholds: list[Threshold] | None = None
+    boundary: Boundary | None = None
+
+
+@quietly
+def analyze(
+    evaluator: Evaluator,
+    given: Observation | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
+    progress: Progress | None = None,
+) -> Analysis:
+    """The Bayes risk, error and rates, by the most accurate method that the model allows.
+
+    `seed` and `tolerance` matter only where that is simulation.
+    """
+    situation = Situation(evaluator, given)
+    model, rule = situation.model, situation.rule
+    method = best_method(situation, None, seed, tolerance, progress)
+    tally = bayes_tally(rule, method)
+    guessing = rule.guessing_the_state()
+    is_guessing = not situation.in_losses and np.array_equal(
+        rule.losses_at({}).losses, guessing.losses_at({}).losses
+    )
+    blind_action, blind_risk = _blind(situation, method)
+    cuts = thresholds(situation, rule)
+    bounds = error_bounds(situation, seed) if len(model.states) == 2 else (None, None)
+    return Analysis(
+        given=situation.given,
+        held=situation.held,
+        params={name: param.value for name, param in model.params.items()},
+        bayes_risk=tally.risk,
+        bayes_error=(tally if is_guessing else method.tally(guessing)).risk,
+        action_given_state=rates_by_name(situation, tally),
+        blind_action=model.actions[blind_action],
+        blind_risk=blind_risk,
+        bhattacharyya=bounds[0],
+        chernoff=bounds[1],
+        thresholds=cuts,
+        boundary=None if cuts is None else boundary(situation, cuts),
+        **vars(lay_out(situation, rule)),
+    )
+
+
+def bayes_tally(rule: Rule, method: Method) -> Tally:
+    tally = method.tally(rule)
+    if tally.risk.value == np.inf:
+        raise AnalysisError(
+            "some observations that can occur leave every action forbidden, so the Bayes risk is "
+            "infinite; add an action whose losses are all finite"
+        )
+    return tally
+
+
+def rates_by_name(situation: Situation, tally: Tally) -> dict[str, dict[str, Figure]]:
+    model = situation.model
+    return {
+        model.states[state]: {name: tally.rate(state, a) for a, name in enumerate(model.actions)}
+        for state in situation.defined
+    }
+
+
+def _blind(situation: Situation, method: Method) -> tuple[int, Figure]:
+    rule = situation.rule
+    if situation.in_losses:
+        risks = [method.tally(rule.only(action)).risk for action in range(rule.actions)]
+        return min(enumerate(risks), key=lambda each: each[1].value)
+    action, risks_now = rule.blind()
+    risk = risks_now[action]
+    return action, Figure(risk, 4 * EPSILON * abs(risk) if risk < np.inf else 0.0, "exact")

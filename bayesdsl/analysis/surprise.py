@@ -1,0 +1,36 @@
+"""How unusual an observation is in each state."""
+
+import numpy as np
+
+from bayesdsl.analysis.parts import outline
+from bayesdsl.arrays import Array, floats, special
+from bayesdsl.distributions.base import Distribution
+from bayesdsl.distributions.continuous import Normal
+from bayesdsl.distributions.joint import JointMixture
+from bayesdsl.model.laws import Bound
+
+
+def p_value(law: Bound, x: Array) -> float:
+    """About the chance of a value whose density is no higher than at x, which is (features, 1)."""
+    if isinstance(law, Normal):
+        return float(2 * special.ndtr(-np.abs((x - law.mean) / law.sd)).item())
+    if isinstance(law, Distribution):
+        edges = np.union1d(outline([law], 0.25), x)
+        edges = np.unique(np.round(edges)) if law.discrete else edges
+        ends = np.concatenate([[-np.inf], edges, [np.inf]])
+        within = ends[1:] if law.discrete else (ends[1:] + ends[:-1]) / 2
+        likelier = law.log_density(within) > law.log_density(x[0]) + 1e-9
+        return float(np.exp(law.log_mass(ends[:-1], ends[1:]))[~likelier].sum())
+    if isinstance(law, JointMixture):
+        return float(law.weights.ravel() @ [p_value(part, x) for part in law.components])
+    white = law.whitener @ ((x - law.mean) / law.sd)
+    return float(special.gammaincc(len(x) / 2, np.square(white).sum() / 2))
+
+
+def combined(p_values: Array) -> Array:
+    """Of (tests, states): small if the tests are low together, or if one alone is very low."""
+    count = len(p_values)
+    if count < 2:
+        return floats(p_values.prod(axis=0))
+    together = special.gammaincc(count, -np.log(p_values).sum(axis=0))
+    return floats(np.minimum(2 * np.minimum(together, count * p_values.min(axis=0)), 1.0))

@@ -1,0 +1,138 @@
+"""bayesdsl analyze"""
+
+import click
+
+from bayesdsl.analysis import Analysis, Limited, Minimax, analyze, minimax, neyman_pearson
+from bayesdsl.analysis.limited import Limit
+from bayesdsl.cli import options
+from bayesdsl.cli.output import assignments, number, print_json, print_table, progress_bar, say
+from bayesdsl.cli.rules import as_written, risk_word, show_heading, show_layout, show_rates
+from bayesdsl.diagnostics import BayesError
+from bayesdsl.model import Model
+
+
+def _well_formed(_context: click.Context, _param: click.Parameter, text: str | None) -> str | None:
+    try:
+        if text is not None:
+            Limit.parse(text)
+    except BayesError as error:
+        raise click.BadParameter(str(error)) from None
+    return text
+
+
+@click.command("analyze")
+@options.spec
+@options.observation
+@click.option("--minimax", "wants_minimax", is_flag=True, help="Find the least favourable prior.")
+@click.option(
+    "--limit",
+    metavar='"ACTION given STATE <= P"',
+    callback=_well_formed,
+    help="Find the best rule that keeps one error rate within a limit.",
+)
+@options.settings
+@options.seed
+@options.tolerance
+@options.as_json
+def command(
+    spec: str,
+    given: dict[str, str],
+    wants_minimax: bool,
+    limit: str | None,
+    settings: dict[str, str],
+    seed: int,
+    tolerance: float | None,
+    as_json: bool,
+) -> None:
+    """Give the rule's risk, error rates and regions.
+
+    With NAME=VALUE, all is conditional on what is observed already.
+    """
+    evaluator = options.evaluator_for(spec, settings)
+    limited = safest = None
+    if limit:
+        with progress_bar("limiting") as progress:
+            limited = neyman_pearson(evaluator, limit, given, seed, tolerance, progress)
+    with progress_bar("analysing") as progress:
+        analysis = analyze(evaluator, given, seed, tolerance, progress)
+    if wants_minimax:
+        with progress_bar("minimax") as progress:
+            safest = minimax(evaluator, given, seed, tolerance, progress)
+    if as_json:
+        parts = {"minimax": _present(safest), "limited": _present(limited)}
+        print_json(_present(analysis) | {key: part for key, part in parts.items() if part})
+        return
+    _show_analysis(evaluator.model, analysis)
+    if safest:
+        _show_minimax(evaluator.model, safest)
+    if limited:
+        _show_limited(evaluator.model, f"{limit}", limited)
+
+
+def _present(result: Analysis | Minimax | Limited | None) -> dict[str, object]:
+    """Its fields, without those that do not apply."""
+    return {key: v for key, v in vars(result).items() if v is not None} if result else {}
+
+
+def _show_analysis(model: Model, analysis: Analysis) -> None:
+    show_heading(model, analysis.given, analysis.held)
+    figures = {
+        risk_word(model): as_written(model, analysis.bayes_risk),
+        f"acting blind ({analysis.blind_action})": as_written(model, analysis.blind_risk),
+        "Bayes error": analysis.bayes_error,
+        "Chernoff bound": analysis.chernoff,
+        "Bhattacharyya bound": analysis.bhattacharyya,
+    }
+    print_table([label, str(f), f.method.replace("_", " ")] for label, f in figures.items() if f)
+    say()
+    show_rates(model, analysis.action_given_state)
+    show_layout(model, analysis)
+    if analysis.thresholds:
+        first, second = model.states
+        rows = (
+            [
+                f"{each.below} to {each.above}",
+                number(each.posterior, 7),
+                number(each.likelihood_ratio, 7),
+            ]
+            for each in analysis.thresholds
+        )
+        say()
+        print_table([["threshold", f"P({second} | x)", f"p(x | {second}) / p(x | {first})"], *rows])
+        if analysis.boundary and len(analysis.boundary.features) > 1:
+            for each, equation in zip(
+                analysis.thresholds, analysis.boundary.equations, strict=True
+            ):
+                say()
+                say(f"  boundary of {each.below} and {each.above}:")
+                say(
+                    f"  {equation if len(equation) < 2000 else 'too long to show; --json gives it'}"
+                )
+
+
+def _show_minimax(model: Model, safest: Minimax) -> None:
+    prior = {state: number(share, 7) for state, share in safest.prior.items()}
+    say()
+    say("Minimax")
+    print_table(
+        [
+            ["least favourable prior", assignments(prior)],
+            [risk_word(model, "risk"), str(as_written(model, safest.risk))],
+        ]
+    )
+    show_layout(model, safest)
+
+
+def _show_limited(model: Model, limit: str, limited: Limited) -> None:
+    say()
+    say(f"With {limit} (likelihood ratio {number(limited.likelihood_ratio, 7)})")
+    show_rates(model, limited.action_given_state)
+    show_layout(model, limited)
+    if randomised := limited.randomised:
+        say()
+        say(f"Randomised: with chance {number(randomised.chance, 7)}, also on the threshold itself")
+        show_rates(model, randomised.action_given_state)
+        if randomised.regions or randomised.regions_by_case or randomised.decision_table:
+            say()
+            say("  the rule on those occasions:")
+            show_layout(model, randomised)

@@ -1,0 +1,47 @@
+"""bayesdsl sample"""
+
+from collections.abc import Iterator
+
+import click
+
+from bayesdsl.analysis.sampling import sample_in_chunks
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import Array
+from bayesdsl.cli import options, table_options
+from bayesdsl.cli.output import assignments, progress_bar
+
+
+@click.command("sample")
+@options.spec
+@options.observation
+@click.option("-n", "--rows", type=click.IntRange(min=0), required=True, help="How many rows.")
+@options.seed
+@options.settings
+@table_options.output
+@table_options.output_format
+def command(
+    spec: str,
+    given: dict[str, str],
+    rows: int,
+    seed: int,
+    settings: dict[str, str],
+    output: str | None,
+    format: str | None,
+) -> None:
+    """Simulate rows, with the true state in the column `state`."""
+    from bayesdsl.tables.writing import write_columns
+
+    situation = Situation(options.evaluator_for(spec, settings), given)
+    if situation.held:
+        click.echo(f"held at typical: {assignments(situation.held)}", err=True)
+
+    def chunks() -> Iterator[dict[str, Array]]:
+        done = 0
+        with progress_bar("sampling") as progress:
+            for chunk in sample_in_chunks(situation, rows, seed):
+                yield chunk
+                done += len(chunk["state"])
+                if progress:
+                    progress(done / max(rows, 1))
+
+    write_columns(chunks(), output, format)
