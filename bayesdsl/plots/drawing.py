@@ -40,19 +40,28 @@ class Drawing:
 def draw(
     axes: Axes, frame: Frame, marks: Sequence[Mark], theme: Theme, over: Drawing | None
 ) -> Drawing:
-    setting = (axes, frame, theme, _room(axes))
-    kept = over is not None and over.setting == setting
-    kept = kept and over is not None and all(artist.axes is axes for artist in over.artists)
+    letters = int((_room(axes)[1] if frame.square else 0.86 * _room(axes)[0]) / (_SMALL * _EM))
+    caption = textwrap.wrap(printable(frame.caption), max(20, letters))
+    setting = (axes, frame, theme, _room(axes), len(caption))
+    kept = over is not None and over.setting == setting and over.artists[-1].axes is axes
     if over and kept:
         for artist in over.artists:
             artist.remove()
     else:
         if over:
             axes.clear()
-        _set_frame(axes, frame, theme)
+        _set_frame(axes, frame, theme, len(caption))
     axes.set_xlim(frame.x.limits)
     axes.set_ylim(frame.y.limits[::-1] if frame.y.levels else frame.y.limits)
-    return Drawing(setting, paint(axes, marks, theme), kept)
+    return Drawing(setting, [*paint(axes, marks, theme), _caption(axes, caption, theme)], kept)
+
+
+def _caption(axes: Axes, lines: Sequence[str], theme: Theme) -> Text:
+    text = "\n".join(plain(line, 1000) for line in lines)
+    caption = axes.annotate(text, (0, 1), (0, 6), "axes fraction", "offset points", va="bottom")
+    # The title's padding makes room for it. Its width must not squeeze the plot.
+    caption.set(color=theme.muted, fontsize=_SMALL, linespacing=1.3, in_layout=False)
+    return caption
 
 
 def paint(axes: Axes, marks: Sequence[Mark], theme: Theme, layer: float = 1.0) -> list[Artist]:
@@ -114,7 +123,7 @@ def _label(label: Label, theme: Theme) -> Text:
         textcoords="offset points",
         horizontalalignment=("center", "left", "right")[across],
         verticalalignment=("center", "bottom", "top")[up],
-        color=theme.ink,
+        color=theme.stroke(label.colour),
         fontsize=_SMALL,
     )
 
@@ -131,7 +140,7 @@ def plain(text: str, most: int = 60) -> str:
 def _room(axes: Axes) -> tuple[int, int]:
     """The points that the axes may take with all their text, whatever a layout has done since."""
     spec = axes.get_subplotspec()
-    share = axes.get_position().size
+    share = np.array(axes.get_position().size)
     if spec is not None:
         rows, columns = spec.get_gridspec().get_geometry()
         share = np.array([len(spec.colspan) / columns, len(spec.rowspan) / rows])
@@ -143,7 +152,7 @@ def _plot_width(axes: Axes) -> float:
     return 0.65 * _room(axes)[0]
 
 
-def _set_frame(axes: Axes, frame: Frame, theme: Theme) -> None:
+def _set_frame(axes: Axes, frame: Frame, theme: Theme, caption_lines: int) -> None:
     width, height = _room(axes)
     axes.set_facecolor(theme.background)
     axes.set_autoscale_on(False)
@@ -166,17 +175,8 @@ def _set_frame(axes: Axes, frame: Frame, theme: Theme) -> None:
             axis.grid(True, color=mixed(theme.background, theme.muted, 0.16), linewidth=0.6)
         _set_ticks(axes, axis, scale, 0.65 * length)
 
-    room = height if frame.square else 0.86 * width
-    lines = textwrap.wrap(printable(frame.caption), max(20, int(room / (_SMALL * _EM))))
-    caption = "\n".join(plain(line, 1000) for line in lines)
-    if caption:
-        note = axes.annotate(
-            caption, (0, 1), (0, 6), "axes fraction", "offset points", va="bottom", linespacing=1.3
-        )
-        # The title's padding makes room for it. Its width must not squeeze the plot.
-        note.set(color=theme.muted, fontsize=_SMALL, in_layout=False)
     title = plain(frame.title, int(0.86 * width / (_TITLE * (_EM + 0.08))))
-    pad = 9 + 1.35 * _SMALL * len(lines)
+    pad = 9 + 1.35 * _SMALL * caption_lines
     axes.set_title(title, loc="left", y=1, pad=pad, color=theme.ink, size=_TITLE, weight="bold")
     if frame.keys:
         _set_legend(axes, frame.keys, theme, (width, height - pad - 60))

@@ -54,9 +54,10 @@ def plot(
 
 def _new_axes(theme: Theme, size: tuple[float, float]) -> "Axes":
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    figure = Figure(size, facecolor=theme.background, layout="constrained")
-    return figure.add_subplot()
+    layout = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.1)
+    return Figure(size, facecolor=theme.background, layout=layout).add_subplot()
 
 
 def file_format(path: str | os.PathLike[str]) -> str:

@@ -77,7 +77,7 @@ def _over_observations(evaluator: Evaluator, view: View) -> Chart:
         raise BayesError(f"{x} is an input, so it has no distribution; try posterior or risk")
     if not x:
         situation = Situation(evaluator, {n: v for n, v in view.given.items() if n != y})
-        names = choosing.candidates(model, {*view.given, y}, inputs=view.kind != "densities")
+        names = choosing.candidates(model, {*view.given, y or ""}, inputs=view.kind != "densities")
         count = 2 if view.kind == "regions" and not y else 1
         chosen = [*choosing.most_telling(situation, model, names, count), *filter(None, [y])]
         if not chosen:

@@ -1,7 +1,7 @@
 """What a chart is made of: plain data, which any process can make and any other can draw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -49,6 +49,7 @@ class Label(NamedTuple):
     """Where the text stands from the point: (1, 0) is to its right."""
     room: float = 1.0
     """The share of the plot's width that it may take; it is left out if it cannot fit."""
+    colour: Colour = "ink"
 
 
 Mark = Fill | Line | Dots | Label
@@ -66,7 +67,8 @@ class Frame:
     """All that stands around the data."""
 
     title: str
-    caption: str
+    caption: str = field(compare=False)
+    """It names the params that were set, so it is drawn anew with the data."""
     x: Scale
     y: Scale
     keys: tuple[Key, ...] = ()

@@ -60,7 +60,7 @@ def _contours(
         surface = surface.clip(levels[-1] - 30, levels[0] + 30)
         generator = contour_generator(nodes[0], nodes[1], surface.T, line_type=LineType.Separate)
         for level, (_, width) in zip(levels, _CONTOURS, strict=True):
-            across, up = joined([floats(line) for line in generator.lines(level)])
+            across, up = joined([np.asarray(line) for line in generator.lines(level)])
             marks.append(Line(across, up, colours[state], width))
     return marks
 
@@ -106,8 +106,8 @@ def _ridges(
     marks: list[Mark] = []
     for state, rows in zip(plane.possible, heights, strict=True):
         curves = [
-            np.column_stack([at, np.where(row > 0.004, cell + rising * (0.8 * row - 0.47), np.nan)])
-            for cell, row in zip(cells, rows, strict=True)
+            np.column_stack([at, cell + rising * (0.8 * row - 0.5)])
+            for cell, row in zip(cells, np.where(rows > 0.003, rows, np.nan), strict=True)
         ]
         x, y = joined(curves)[:: -1 if along else 1]
         marks.append(Line(x, y, colours[state], 1.5))

@@ -17,10 +17,9 @@ from bayesdsl.plots.tracing import heart, outlines
 
 _NODES, _DRAFT_NODES = 240, 72
 _HALVINGS, _DRAFT_HALVINGS = 7, 5
-_COLOURS_SUFFICE = 6
-"""With more actions than this, each region is named where it lies."""
 _MOST_CELLS = 12
-_COARSE = 60
+_COARSE = 40, 60
+"""The cells among which names are placed. They are wide, as words are."""
 
 
 def plane_regions(plane: Slice) -> ObservationChart:
@@ -46,7 +45,9 @@ def plane_regions(plane: Slice) -> ObservationChart:
         marks += dots
         if view.rows.states is not None:
             state_keys = [Key(name, state_dots(s, colours)) for s, name in enumerate(model.states)]
-    marks += [*_names(plane, nodes, labels), *_observation(plane)]
+    if not view.draft:
+        marks += _names(plane, nodes, labels, overlay.marks)
+    marks += _observation(plane)
 
     drawn = {*traced.rings, *traced.slivers}
     action_keys = [plane.key_of(label) for label in sorted({*range(len(model.actions)), *drawn})]
@@ -84,8 +85,10 @@ def _cell_edges(x: Scale, y: Scale) -> Line:
     return Line(across, up, "background", 0.7)
 
 
-def _names(plane: Slice, nodes: Sequence[Array], labels: Indices) -> Iterator[Label]:
-    """The action in each cell of a small table; else in each region, if colours are too many."""
+def _names(
+    plane: Slice, nodes: Sequence[Array], labels: Indices, over: Sequence[Mark]
+) -> Iterator[Label]:
+    """The action in each cell of a small table, else once in each region, clear of the lines."""
     actions, (x, y) = plane.model.actions, plane.scales
     columns, rows = x.cells(_MOST_CELLS), y.cells(_MOST_CELLS)
     if columns is not None and rows is not None:
@@ -93,12 +96,20 @@ def _names(plane: Slice, nodes: Sequence[Array], labels: Indices) -> Iterator[La
         for (across, up), label in zip(points.T, plane.probe(points).label, strict=True):
             if label < len(actions):
                 yield Label(across, up, actions[label], room=1 / (x.high - x.low))
-    elif len(actions) > _COLOURS_SUFFICE:
-        even = [scale.at((np.arange(_COARSE) + 0.5) / _COARSE) for scale in (x, y)]
-        coarse = labels[np.ix_(*map(np.searchsorted, nodes, even))]
-        for label in np.unique(coarse[coarse < len(actions)]).tolist():
-            i, j, width = heart(coarse == label)
-            yield Label(even[0][i], even[1][j], actions[label], room=width / _COARSE)
+        return
+    even = [s.at((np.arange(count) + 0.5) / count) for s, count in zip((x, y), _COARSE, strict=True)]
+    coarse = labels[np.ix_(*map(np.searchsorted, nodes, even))]
+    clear = np.ones(_COARSE, dtype=bool)
+    for mark in over:
+        if isinstance(mark, Line):
+            shares = np.array([x.share(mark.x), y.share(mark.y)])
+            shares = shares[:, ((shares >= 0) & (shares < 1)).all(axis=0)]
+            clear[tuple((shares.T * _COARSE).astype(int).T)] = False
+    for label in np.unique(coarse[coarse < len(actions)]).tolist():
+        region = coarse == label
+        if (region := region & np.roll(region, 1, axis=1) & np.roll(region, -1, axis=1)).any():
+            i, j, width = heart(region & clear if (region & clear).any() else region)
+            yield Label(even[0][i], even[1][j], actions[label], room=width / _COARSE[0])
 
 
 def _observation(plane: Slice) -> Iterator[Mark]:

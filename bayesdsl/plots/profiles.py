@@ -1,6 +1,6 @@
 """Plots along one feature or input: its regions, and the densities, posteriors and risks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -55,11 +55,12 @@ class Profile:
 
     def regions(self) -> ObservationChart:
         if self.x.name in self.model.inputs:
-            y, curves = Scale("posterior probability", 0, 1.1), self._posteriors()
+            y, curves = Scale("posterior probability", 0, 1.2), self._posteriors()
         else:
             y, curves = self._densities(weighted=True)
+        y = y.within(self.line.view.ylim)
         marks: list[Mark] = [*self._bands(y.low, y.high), self._cuts(y, 1.1)]
-        marks += [*self._state_curves(curves), *self._cut_labels(y)]
+        marks += [*self._state_curves(curves), *self._labels(y)]
         return self._chart("decision regions", y, marks, self._action_keys() + self._state_keys())
 
     def densities(self) -> ObservationChart:
@@ -110,7 +111,7 @@ class Profile:
             top = min(top, 2.5 * heights(inner).max())
         noun = "probability" if x.whole else "density per decade" if x.log else "density"
         label = f"prior × {noun}" if weighted else noun
-        return Scale(label, 0, 1.14 * float(top) or 1.0), np.minimum(curves, 100 * top)
+        return Scale(label, 0, (1.2 if weighted else 1.05) * float(top) or 1.0), np.minimum(curves, 100 * top)
 
     def _cells(self, series: int) -> Array | None:
         """The places for bars, if there is room for them."""
@@ -163,19 +164,19 @@ class Profile:
         across, up = uprights(self.cuts, y)
         return Line(across, up, "ink" if width > 1 else "muted", width)
 
-    def _cut_labels(self, y: Scale) -> list[Label]:
-        """Each boundary's value, beside it on the side with more room."""
-        if self.x.whole:
-            return []
-        room = np.diff(self.x.share(self.edges))
-        # The stretches at the ends have only one boundary to label.
-        room[1:-1] /= 2
-        labels = []
-        for cut, left, right in zip(self.cuts.tolist(), room[:-1], room[1:], strict=True):
-            text = captions.figure(float(self.x.value(cut)), 15)
-            side = 1 if right >= min(left, 0.12) else -1
-            labels.append(Label(cut, y.high, text, (side, -1), max(left, right) - 0.02))
-        return labels
+    def _labels(self, y: Scale) -> Iterator[Label]:
+        """Each stretch's action, and below that the value of each boundary."""
+        shares = self.x.share(self.edges)
+        room = np.diff(shares)
+        for label, middle, width in zip(self.labels, shares[:-1] + room / 2, room, strict=True):
+            if label < len(self.model.actions):
+                yield Label(float(self.x.at(middle)), y.high, self.model.actions[label], (0, -1), width)
+        if not self.x.whole:
+            room[1:-1] /= 2  # The stretches at the ends have only one boundary each.
+            for cut, left, right in zip(self.cuts.tolist(), room[:-1], room[1:], strict=True):
+                text = captions.figure(float(self.x.value(cut)), 15)
+                side, width = (1, right) if right >= min(left, 0.12) else (-1, left)
+                yield Label(cut, float(y.at(0.9)), text, (side, 0), width - 0.02)
 
     def _with_strip(self, y: Scale) -> tuple[Scale, list[Mark]]:
         height = y.high - y.low

@@ -12,12 +12,12 @@ from bayesdsl.model import Model
 
 Colour = int | Literal["ink", "muted", "faint", "background"]
 
-# Six of Okabe and Ito's, then each time the colour farthest in CIELAB from all before it, both
+# Four of Okabe and Ito's, then each time the colour farthest in CIELAB from all before it, both
 # solid and as a tint, to normal vision and to each of the three dichromacies.
 PALETTE = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#c3d278", "#5a3c0f"),
-    *("#780f69", "#004b3c", "#8787ff", "#f0c3a5", "#2de1e1", "#78874b", "#0f4bb4", "#69a53c"),
-    *("#ff6987", "#695a78", "#96c3b4", "#964b00"),
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#5a3c00", "#b4d278", "#870069", "#8787ff"),
+    *("#f0693c", "#96d2f0", "#c31e3c", "#f0c3a5", "#4b8700", "#0f3ca5", "#f096ff", "#d2d23c"),
+    *("#2d6969", "#5a4b87", "#69d2c3", "#0fb4d2"),
 )
 _GOLDEN = 0.381966
 
@@ -54,7 +54,7 @@ class Theme:
         return mixed(solid, self.ink, max(0.1, 0.62 - contrast))
 
 
-LIGHT = Theme(background="#ffffff", ink="#1c2024", muted="#687078", tint_strength=0.36)
+LIGHT = Theme(background="#ffffff", ink="#1c2024", muted="#687078", tint_strength=0.33)
 DARK = Theme(background="#1e2127", ink="#e8eaed", muted="#9aa3ab", tint_strength=0.5)
 
 

@@ -104,7 +104,7 @@ def _rough_rings(labels: Indices) -> list[tuple[int, Array]]:
     """In units of the grid, through the middles of the edges on which the label changes."""
     rings = []
     for label in np.unique(labels).tolist():
-        generator = contour_generator(z=floats(labels.T == label), fill_type=FillType.OuterOffset)
+        generator = contour_generator(z=floats(label == labels.T), fill_type=FillType.OuterOffset)
         for points, offsets in zip(*generator.filled(0.5, 2), strict=True):
             closed = np.split(floats(points), np.asarray(offsets, np.intp)[1:-1])
             rings += [(label, ring[:-1]) for ring in closed]
@@ -132,12 +132,12 @@ def heart(inside: Mask) -> tuple[int, int, int]:
     """The cell that is deepest in a region, and how many cells wide the region is there."""
     core = np.pad(inside, 1)
     while True:
-        inner = core[1:-1, 1:-1] & core[:-2, 1:-1] & core[2:, 1:-1] & core[1:-1, :-2]
-        inner &= core[1:-1, 2:]
+        inner = core[1:-1, 1:-1] & core[:-2, 1:-1] & core[2:, 1:-1]
+        inner &= core[1:-1, :-2] & core[1:-1, 2:]
         if not inner.any():
             break
-        core = np.pad(inner, 1)
+        core[1:-1, 1:-1] = inner
     cells = np.argwhere(core) - 1
     i, j = cells[np.abs(cells - cells.mean(axis=0)).sum(axis=1).argmin()].tolist()
-    walls = np.flatnonzero(~np.pad(inside[:, j], 1)) - 1
+    walls = np.flatnonzero(~np.r_[False, inside[:, j], False]) - 1
     return i, j, 2 * int(np.abs(walls - i).min()) - 1

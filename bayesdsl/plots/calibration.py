@@ -1,0 +1,54 @@
+"""Whether the posteriors come true as often as they say."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesdsl.diagnostics import counted
+from bayesdsl.model import Model
+from bayesdsl.plots import captions
+from bayesdsl.plots.chart import Chart
+from bayesdsl.plots.marks import Frame, Key, Line, Mark, joined, section
+from bayesdsl.plots.rows import state_dots
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.theme import state_numbers
+from bayesdsl.plots.view import View
+
+if TYPE_CHECKING:
+    from bayesdsl.scoring import Calibration
+
+_MOST_STATES = 6
+
+
+def calibration_chart(model: Model, calibration: "Calibration", view: View) -> Chart:
+    colours, rows = state_numbers(model), calibration.rows
+    # Of two states, one's curve is the other's turned round. Of many, the commonest are shown.
+    counts = np.nansum(rows * calibration.observed, axis=1)
+    if len(model.states) == 2:
+        shown = [int(counts.argmin())]
+    else:
+        shown = sorted(np.argsort(-counts, kind="stable")[:_MOST_STATES].tolist())
+    diagonal = Line((0, 1), (0, 1), "muted", 1, "dashed")
+    marks: list[Mark] = [diagonal]
+    dots = []
+    for state in shown:
+        arrays = (calibration.predicted, calibration.observed, *calibration.interval)
+        x, y, low, high = (array[state, rows[state] > 0] for array in arrays)
+        across, up = joined(list(np.array([[x, low], [x, high]]).transpose(2, 0, 1)))
+        marks += [Line(across, up, colours[state], 0.8), Line(x, y, colours[state], 1.5)]
+        dots.append(state_dots(state, colours)._replace(x=x, y=y, size=7))
+    keys = [Key(model.states[state], state_dots(state, colours)) for state in shown]
+    caption = captions.sentences(
+        captions.assumptions(model, {}, {}),
+        f"{counted(int(rows[0].sum()), 'row')} in {rows.shape[1]} bins, with 95% intervals.",
+        "A true model lies on the diagonal.",
+        f"The {len(shown)} commonest states are shown." * (len(model.states) > _MOST_STATES),
+    )
+    frame = Frame(
+        captions.titled(model, "calibration"),
+        caption,
+        Scale("posterior probability", -0.02, 1.02).within(view.xlim),
+        Scale("share of rows truly in the state", -0.02, 1.02).within(view.ylim),
+        section("State", keys),
+    )
+    return Chart(view, frame, [*marks, *dots])
