@@ -1,0 +1,1 @@
+"""The desktop editor. Widgets and worker processes; the mathematics is all in bayesdsl."""

@@ -1,0 +1,51 @@
+"""The Qt application around the window."""
+
+import os
+import signal
+import sys
+import traceback
+from contextlib import closing
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QMessageLogContext, QStandardPaths, QtMsgType, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from .background.lanes import Workers
+from .launcher import SYSTEM_LIBRARIES
+
+
+def run(spec: Path | None) -> int:
+    # With no platform to draw on, Qt aborts inside its constructor rather than raising.
+    qInstallMessageHandler(_explain_failure_to_start)
+    application = QApplication(["bayesdsl"])
+    qInstallMessageHandler(None)
+    application.setApplicationName("bayesdsl")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    home = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppConfigLocation)
+
+    with closing(Workers()) as workers:
+        from .window import Window  # The workers start up meanwhile.
+
+        window = Window(workers, Path(home))
+
+        def report(
+            kind: type[BaseException], error: BaseException, trace: TracebackType | None
+        ) -> None:
+            traceback.print_exception(kind, error, trace)
+            window.files.recovery.write()
+            window.notices.post("fault", f"Internal error: {error!r}. Your text is unharmed.")
+
+        sys.excepthook = report
+        window.show()
+        window.files.start(spec)
+        return application.exec()
+
+
+def _explain_failure_to_start(level: QtMsgType, _: QMessageLogContext, message: str) -> None:
+    if level != QtMsgType.QtFatalMsg:
+        print(message, file=sys.stderr)
+        return
+    advice = f"error: Qt cannot open a window. Check that the display can be reached.\n{SYSTEM_LIBRARIES}"
+    print(advice, file=sys.stderr, flush=True)
+    os._exit(1)

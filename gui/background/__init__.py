@@ -1,0 +1,1 @@
+"""Work that is done in other processes, so that the window never waits for it."""

@@ -1,0 +1,47 @@
+"""The jobs that can take seconds."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from bayesdsl import analysis, testing
+
+from .checking import Observation, Spec, evaluator_for
+
+
+class Tested(NamedTuple):
+    outcome: testing.Outcome
+    settings: tuple[str, ...]
+    """The params that the test sets for itself."""
+
+
+class Summary(NamedTuple):
+    spec: Spec
+    given: Observation
+    risk: analysis.Figure
+    error: analysis.Figure
+    actions: tuple[str, ...]
+    rates: Mapping[str, Mapping[str, analysis.Figure]]
+    held: Observation
+    """Every input, whether it was given or is at its typical value."""
+
+
+def run_tests(spec: Spec) -> list[Tested]:
+    model = evaluator_for(spec).model
+    pairs = zip(testing.run_tests(model), model.tests, strict=True)
+    return [Tested(outcome, tuple(test.settings)) for outcome, test in pairs]
+
+
+def summarise(spec: Spec, inputs: Observation) -> Summary:
+    evaluator = evaluator_for(spec)
+    rule = analysis.analyze(evaluator, inputs)
+    figures = (rule.bayes_risk, rule.bayes_error)
+    held = {**rule.given, **rule.held}
+    return Summary(spec, inputs, *figures, evaluator.actions, rule.action_given_state, held)
+
+
+def explain(spec: Spec, observation: Observation) -> analysis.Explanation:
+    return analysis.explain(evaluator_for(spec), observation)
+
+
+def value_measurements(spec: Spec, observation: Observation) -> analysis.Information:
+    return analysis.value_of_information(evaluator_for(spec), observation)

@@ -1,0 +1,61 @@
+"""A matplotlib figure that is kept from one picture to the next."""
+
+from typing import Any
+
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from bayesdsl import plots
+from bayesdsl.plots.drawing import Drawing
+
+from .rendering import Surface
+
+_DPI = 92
+
+
+class Easel:
+    """Text is most of the cost of a picture, so the data is drawn over a copy of its frame."""
+
+    def __init__(self) -> None:
+        self._surface: Surface | None = None
+        self._drawing: Drawing | None = None
+        self._frame: Any = None
+
+    def draw(
+        self, chart: plots.Chart, surface: Surface, pinned: plots.Boundaries | None
+    ) -> tuple[bytes, tuple[float, float, float, float]]:
+        theme = plots.DARK if surface.is_dark else plots.LIGHT
+        is_new = surface != self._surface
+        if is_new:
+            self._start(surface, theme)
+        self._surface = None  # Until this is done: a figure that was interrupted is not reused.
+        axes, canvas = self._axes, self._canvas
+        self._drawing = drawing = chart.draw(axes, theme, over=self._drawing)
+        pins = pinned.draw(axes, theme) if pinned and pinned.fits(chart) else []
+        body = [*drawing.artists, *pins, *axes.spines.values()]
+        for artist in body:
+            artist.set_animated(True)
+        if drawing.kept_frame:
+            canvas.restore_region(self._frame)  # type: ignore[no-untyped-call]
+        else:
+            if is_new or not chart.view.draft:
+                ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1).execute(canvas.figure)
+            canvas.draw()  # type: ignore[no-untyped-call]
+            self._frame = canvas.copy_from_bbox(canvas.figure.bbox)  # type: ignore[no-untyped-call]
+        for artist in sorted(body, key=lambda artist: artist.get_zorder()):
+            axes.draw_artist(artist)
+        for pin in pins:
+            pin.remove()
+        self._surface = surface
+        left, bottom, width, height = map(float, axes.get_position().bounds)
+        rgba = bytes(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
+        return rgba, (left, 1 - bottom - height, width, height)
+
+    def _start(self, surface: Surface, theme: plots.Theme) -> None:
+        dpi = _DPI * surface.ratio
+        # matplotlib rounds the size in pixels down.
+        inches = ((surface.width + 0.01) / dpi, (surface.height + 0.01) / dpi)
+        self._canvas = FigureCanvasAgg(Figure(inches, dpi, facecolor=theme.background))
+        self._axes = self._canvas.figure.add_subplot()
+        self._drawing = None

@@ -1,0 +1,64 @@
+"""Plots are computed and drawn in a worker. One matplotlib draw is a stall that typing can feel."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from bayesdsl import plots
+
+from .checking import Spec, evaluator_for
+
+if TYPE_CHECKING:
+    from .easel import Easel
+
+
+class Surface(NamedTuple):
+    """Its size is in device pixels."""
+
+    width: int
+    height: int
+    ratio: float
+    is_dark: bool
+
+
+@dataclass(frozen=True)
+class Picture:
+    chart: plots.Chart
+    surface: Surface
+    rgba: bytes
+    axes: tuple[float, float, float, float]
+    """Left, top, width and height, as shares of the whole."""
+
+
+def render(
+    spec: Spec, view: plots.View, surface: Surface, pinned: plots.Boundaries | None
+) -> Picture:
+    chart = _prepare(spec, view)
+    return Picture(chart, surface, *_easel().draw(chart, surface, pinned))
+
+
+def export(spec: Spec, view: plots.View, pinned: plots.Boundaries | None, path: Path) -> None:
+    plots.save(_prepare(spec, view), path)
+
+
+def _prepare(spec: Spec, view: plots.View) -> plots.Chart:
+    evaluator = evaluator_for(spec)
+    if view.x is None and view.given:
+        # Left to itself, a plot avoids what is observed; here that is what should be in view.
+        bare = plots.prepare(evaluator, replace(view, given={}, draft=True)).view
+        given = {k: v for k, v in view.given.items() if k not in axes_of(bare)}
+        view = replace(view, kind=bare.kind, x=bare.x, y=bare.y, given=given)
+    return plots.prepare(evaluator, view)
+
+
+def axes_of(view: plots.View) -> tuple[str | None, ...]:
+    """The names whose values are a point on the plot, rather than something it is drawn for."""
+    return () if view.kind == "sweep" else (view.x, view.y)
+
+
+@cache
+def _easel() -> "Easel":
+    from .easel import Easel  # The window imports this module too, and has no use for matplotlib.
+
+    return Easel()

@@ -1,0 +1,263 @@
+"""The file behind the text: opening and saving it, and never losing what was typed."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from bayesdsl import limits
+from bayesdsl.diagnostics import BayesError, SpecError
+from bayesdsl.files import write_text
+from bayesdsl.model import read_spec
+from bayesdsl.syntax.edits import difference
+
+from . import resources
+from .notices import Notices
+from .recovery import Draft, Orphan, Recovery
+from .settings import Settings
+from .text.editor import Editor
+from .widgets import ask
+
+Button = QMessageBox.StandardButton
+
+UNTITLED = "untitled.bayes"
+_SPECS = "Specs (*.bayes);;All files (*)"
+
+
+class Files(QObject):
+    changed = Signal()
+    """The name, or whether there is anything to save."""
+    opened = Signal()
+    saved = Signal()
+
+    def __init__(
+        self, window: QWidget, editor: Editor, notices: Notices, settings: Settings, home: Path
+    ) -> None:
+        super().__init__(window)
+        self._window, self._editor = window, editor
+        self._notices, self._settings = notices, settings
+        self.path: Path | None = None
+        self.name = UNTITLED
+        self._kept: str | None = ""
+        """The text that needs no saving; None if any does."""
+        self._on_disk: str | None = None
+        """What the file held when the user last knew of it."""
+        self._orphans: list[Orphan] = []
+        self.recovery = Recovery(self, home / "recovery", self._draft)
+        self.recovery.failed.connect(self._warn_of_no_recovery)
+        # Programs write in several steps; wait for the last.
+        self._settling = QTimer(self, singleShot=True, interval=150)
+        self._settling.timeout.connect(self.look_at_disk)
+        self._watcher = QFileSystemWatcher(self)
+        self._watcher.fileChanged.connect(lambda: self._settling.start())
+        self._watcher.directoryChanged.connect(lambda: self._settling.start())
+        editor.edited.connect(self.changed)
+        self.changed.connect(self.recovery.schedule)
+
+    @property
+    def is_modified(self) -> bool:
+        return self._editor.text != self._kept
+
+    @property
+    def folder(self) -> Path:
+        """Where file dialogs start."""
+        return next((each.parent for each in (self.path, *self._settings.recent) if each), Path())
+
+    def start(self, path: Path | None) -> None:
+        """Shows the file named on the command line, or an example, and offers what was lost."""
+        if path and not path.exists():
+            self._show(Draft(resources.TEMPLATE, path.name, path.absolute()), resources.TEMPLATE)
+            self._notices.post("file", f"{path} does not exist yet. Saving will create it.")
+        elif not (path and self._load(path)):
+            self.open_example(resources.example(resources.FIRST_EXAMPLE))
+        self._orphans = list(self.recovery.orphans())
+        for orphan in self._orphans:
+            self._offer(orphan)
+
+    def new(self) -> None:
+        if self.may_discard():
+            self._show(Draft(resources.TEMPLATE, UNTITLED, None), resources.TEMPLATE)
+
+    def new_from(self, text: str, name: str) -> bool:
+        """Starts on text that exists nowhere else."""
+        if agreed := self.may_discard():
+            self._show(Draft(text, name, None), None)
+        return agreed
+
+    def open_example(self, example: Path) -> None:
+        """As a copy, so that saving asks where."""
+        if self.may_discard():
+            text = read_spec(example)
+            self._show(Draft(text, example.name, None), text)
+
+    def choose_and_open(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self._window, "Open", str(self.folder), _SPECS)
+        if name:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> None:
+        if self.may_discard():
+            self._load(path)
+
+    def save(self) -> bool:
+        if self.path is None:
+            return self.save_as()
+        if self._read_quietly() not in (None, self._on_disk, self._editor.text):
+            question = f"{self.name} has been changed by another program."
+            detail = "Saving will replace those changes with your text."
+            if ask(self._window, question, detail, Button.Save | Button.Cancel) != Button.Save:
+                return False
+        return self._write(self.path)
+
+    def save_as(self) -> bool:
+        path = choose_destination(self._window, "Save As", self.folder / self.name, _SPECS)
+        return bool(path and self._write(path))
+
+    def may_discard(self) -> bool:
+        """Whether the text can go: it is saved, or the user says so."""
+        if not self.is_modified:
+            return True
+        answer = ask(
+            self._window,
+            f"Save the changes to {self.name}?",
+            "They will be lost otherwise.",
+            Button.Save | Button.Discard | Button.Cancel,
+        )
+        return answer == Button.Discard or (answer == Button.Save and self.save())
+
+    def close(self) -> None:
+        self._settling.stop()
+        self._watcher.blockSignals(True)
+        self.recovery.close()
+        for orphan in self._orphans:
+            orphan.lock.unlock()
+
+    def look_at_disk(self) -> None:
+        self._watch()
+        text = self._read_quietly()
+        if self.path is None or text == self._on_disk:
+            return
+        if text is None:
+            self._kept = self._on_disk = None
+            self._notices.post("file", f"{self.name} is gone from the disk, or cannot be read.")
+            self.changed.emit()
+        elif not self.is_modified or text == self._editor.text:
+            self._reload()
+        else:
+            message = f"{self.name} has changed on disk, and you have unsaved changes."
+            choices = {"Load from disk": self._reload, "Keep mine": partial(self._overrule, text)}
+            self._notices.post("file", message, choices)
+
+    def _reload(self) -> None:
+        """As an edit, so that it can be undone."""
+        if (text := self._read_quietly()) is not None:
+            self._kept = self._on_disk = text
+            self._notices.withdraw("file")
+            self._editor.apply(difference(self._editor.text, text))
+            self.changed.emit()
+
+    def _overrule(self, on_disk: str) -> None:
+        self._kept = self._on_disk = on_disk
+        self.changed.emit()
+
+    def _load(self, path: Path) -> bool:
+        try:
+            text = _read(path)
+        except (OSError, BayesError) as error:
+            self._notices.post("open", f"Cannot open {path}: {_reason(error)}.")
+            if isinstance(error, FileNotFoundError):
+                self._settings.forget(path)
+            return False
+        self._notices.withdraw("open")
+        self._show(Draft(text, path.name, path.absolute()), text)
+        self._settings.remember(path.absolute())
+        return True
+
+    def _show(self, draft: Draft, kept: str | None) -> None:
+        self.path, self.name = draft.path, draft.name
+        self._kept, self._on_disk = kept, self._read_quietly()
+        self._notices.withdraw("file")
+        self._editor.load(draft.text)
+        self._watch()
+        self.opened.emit()
+        self.changed.emit()
+
+    def _write(self, path: Path) -> bool:
+        text = self._editor.text
+        try:
+            write_text(path, text)
+        except (OSError, UnicodeError) as error:
+            message = f"Cannot save {path}: {_reason(error)}. Your text is still here."
+            self._notices.post("file", message, {"Save As…": self.save_as, "Dismiss": None})
+            return False
+        self.path, self.name = path.absolute(), path.name
+        self._kept = self._on_disk = text
+        self._notices.withdraw("file")
+        self._settings.remember(self.path)
+        self._watch()
+        self.recovery.write()
+        self.changed.emit()
+        self.saved.emit()
+        return True
+
+    def _watch(self) -> None:
+        """The folder too, since a file that is replaced drops out of the watcher."""
+        if watched := self._watcher.files() + self._watcher.directories():
+            self._watcher.removePaths(watched)
+        if self.path:
+            self._watcher.addPaths([str(self.path), str(self.path.parent)])
+
+    def _read_quietly(self) -> str | None:
+        try:
+            return _read(self.path) if self.path and self.path.is_file() else None
+        except (OSError, BayesError):
+            return None
+
+    def _draft(self) -> Draft | None:
+        return Draft(self._editor.text, self.name, self.path) if self.is_modified else None
+
+    def _offer(self, orphan: Orphan) -> None:
+        self._notices.post(
+            orphan.file.name,
+            f"Unsaved changes to {orphan.draft.name} from {orphan.written:%d %B, %H:%M} were "
+            "kept when the editor last stopped.",
+            {"Restore": partial(self._restore, orphan), "Discard": orphan.discard},
+        )
+
+    def _restore(self, orphan: Orphan) -> None:
+        if not self.may_discard():
+            self._offer(orphan)
+            return
+        self._show(orphan.draft, None)
+        if self.recovery.write():
+            orphan.discard()
+
+    def _warn_of_no_recovery(self, reason: str) -> None:
+        self._notices.post("recovery", f"Unsaved text would not survive a crash. {reason}.")
+
+
+def choose_destination(parent: QWidget, title: str, proposal: Path, kinds: str) -> Path | None:
+    """A name typed without a suffix takes that of the chosen kind, or else the proposal's."""
+    name, kind = QFileDialog.getSaveFileName(parent, title, str(proposal), kinds)
+    if not name or Path(name).suffix:
+        return Path(name) if name else None
+    suffix = kind.partition("(*")[2].rstrip(")") or proposal.suffix
+    path = Path(name + suffix)
+    if not path.exists():
+        return path
+    answer = ask(parent, f"{path.name} already exists.", "Replace it?", Button.Yes | Button.Cancel)
+    return path if answer == Button.Yes else None
+
+
+def _read(path: Path) -> str:
+    text = read_spec(path)
+    if len(text) > limits.SPEC_SIZE:  # Only its start was read, and saving would cut it short.
+        raise BayesError(f"a spec may have at most {limits.SPEC_SIZE:,} characters")
+    return text
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, SpecError):
+        return f"{error.diagnostics[0].message}; {error.diagnostics[0].hint}"
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,181 @@
+"""What the text means at this moment. Every panel listens here, and asks for changes here."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from bayesdsl.syntax import edits
+
+from .background import checking
+from .background.checking import Change, Observation, Outline, Palette, Problem, Report, Spec
+from .background.lanes import Workers
+from .text.editor import Editor
+from .theme import colours
+
+DEBOUNCE_MS = 70
+
+
+class Live(QObject):
+    checked = Signal()
+    """There is a new `report`."""
+    changed = Signal()
+    """There is a new `spec`: the text passed its check, or a slider moved."""
+    observed = Signal()
+    cleared = Signal()
+    """Another document has taken the place of the last."""
+    refused = Signal(str)
+    """An edit could not be made."""
+
+    def __init__(self, editor: Editor, workers: Workers) -> None:
+        super().__init__(editor)
+        self.editor, self.workers = editor, workers
+        self.report: Report | None = None
+        self.spec: Spec | None = None
+        self.outline: Outline | None = None
+        """This and `spec` are of the last text that had no errors."""
+        self.given: Observation = {}
+        """What the user has entered."""
+        self.is_pointing = False
+        """Whether the observation is being dragged."""
+        self._checked_text: str | None = None
+        self._sliding: str | None = None
+        self._changes: deque[tuple[Change, Callable[[], object] | None]] = deque()
+        self._debounce = QTimer(self, singleShot=True, interval=DEBOUNCE_MS)
+        self._debounce.timeout.connect(self._check)
+        editor.edited.connect(self._debounce.start)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether `report` is of the text as it stands."""
+        return self._checked_text == self.editor.text and not self._changes
+
+    @property
+    def error(self) -> Problem | None:
+        """The first, if the text is broken."""
+        return self.report.problems[0] if self.report and not self.report.outline else None
+
+    @property
+    def is_dragging(self) -> bool:
+        return self.is_pointing or self._sliding is not None
+
+    @property
+    def observation(self) -> Observation:
+        """What is given, and the typical value of each input that is not."""
+        fields = self.outline.fields.values() if self.outline else ()
+        return {f.name: v for f in fields if (v := self.given.get(f.name, f.typical)) is not None}
+
+    @property
+    def given_inputs(self) -> Observation:
+        fields = self.outline.fields if self.outline else {}
+        return {name: v for name, v in self.given.items() if fields[name].typical is not None}
+
+    @property
+    def palette(self) -> Palette:
+        if not self.outline:
+            return Palette({}, {})
+        return self.outline.dark if colours().is_dark else self.outline.light
+
+    def start_over(self) -> None:
+        for lane in (self.workers.text, self.workers.plot, self.workers.analysis):
+            lane.cancel()
+        self._changes.clear()
+        self.report = self.spec = self.outline = self._checked_text = self._sliding = None
+        self.given = {}
+        self.cleared.emit()
+        self._check()
+
+    def stop(self) -> None:
+        self._debounce.stop()
+        self.spec = None
+        self.blockSignals(True)
+        for lane in self.workers.lanes:
+            lane.cancel()
+
+    def observe(self, given: Observation, is_pointing: bool = False) -> None:
+        if (given, is_pointing) != (self.given, self.is_pointing):
+            self.given, self.is_pointing = self._fitting(given), is_pointing
+            self.observed.emit()
+
+    def hold(self, name: str, value: float) -> None:
+        """Shows a param at another value, without touching the text."""
+        if self.spec:
+            self._sliding = name
+            self.spec = Spec(self.spec.text, tuple((dict(self.spec.held) | {name: value}).items()))
+            self.changed.emit()
+
+    def set_param(self, name: str, value: float) -> None:
+        """Any value that is held stays until the new text has been checked."""
+        self._sliding = None
+        self.edit(partial(edits.set_param, name=name, value=value))
+
+    def let_go(self) -> None:
+        self._sliding = None
+        self._check()
+
+    def edit(self, change: Change, then: Callable[[], object] | None = None) -> None:
+        """Works out an edit in the background, and applies it as one step of undo."""
+        self._changes.append((change, then))
+        if len(self._changes) == 1:
+            self._work_out_edit()
+
+    def _work_out_edit(self) -> None:
+        text, (change, then) = self.editor.text, self._changes[0]
+
+        def done(edit: edits.Edit) -> None:
+            if text == self.editor.text:  # Else its places are out of date: work it out again.
+                self._changes.popleft()
+                self.editor.apply(edit)
+                if then:
+                    then()
+            go_on()
+
+        def failed(message: str) -> None:
+            self._changes.popleft()
+            self.refused.emit(message)
+            go_on()
+
+        def go_on() -> None:
+            (self._work_out_edit if self._changes else self._check)()
+
+        self.workers.text.submit("edit", partial(change, text), done, failed, rank=-1)
+
+    def _check(self) -> None:
+        self._debounce.stop()
+        text = self.editor.text
+        take = partial(self._take, text)
+
+        def failed(message: str) -> None:
+            take(checking.unchecked(message))
+
+        self.workers.text.submit("check", partial(checking.check, text), take, failed)
+
+    def _take(self, text: str, report: Report) -> None:
+        if text != self.editor.text:
+            return
+        self.report, self._checked_text = report, text
+        self.editor.names = report.names
+        self.editor.states = report.states or self.editor.states
+        self.editor.mark_problems(report.problems)
+        before = self.spec
+        if report.outline:
+            self.outline = report.outline
+            self.given = self._fitting(self.given)
+        if report.outline or before:
+            is_held = self._sliding is not None or self._changes
+            held = before.held if before and is_held else ()
+            self.spec = Spec(before.text if before and not report.outline else text, held)
+        self.checked.emit()
+        if self.spec != before:
+            self.changed.emit()
+
+    def _fitting(self, given: Observation) -> Observation:
+        """Less the names and levels that the spec does not have."""
+        fields = self.outline.fields if self.outline else {}
+        return {
+            name: value
+            for name, value in given.items()
+            if name in fields
+            and (value in fields[name].levels if fields[name].levels else type(value) is float)
+        }

@@ -1,0 +1,1 @@
+"""The views of a spec that surround its text."""

@@ -1,0 +1,93 @@
+"""A few named numbers as horizontal bars."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from ..theme import colours
+from ..widgets import tip
+
+_MOST = 10
+
+
+class Bar(NamedTuple):
+    name: str
+    value: float
+    text: str
+    colour: str
+    importance: float
+    """Where there are too many, those with the most are shown."""
+    is_strong: bool = False
+
+
+class Bars(QWidget):
+    def __init__(self, full_scale: float = 0.0) -> None:
+        super().__init__()
+        self.bars: Sequence[Bar] = ()
+        self._full_scale, self._left_out = full_scale, 0
+        self.setFixedHeight(0)
+
+    def show_bars(self, bars: Sequence[Bar]) -> None:
+        self._left_out = max(len(bars) - _MOST, 0)
+        if self._left_out:
+            bars = sorted(bars, key=lambda bar: (not bar.is_strong, -bar.importance))[:_MOST]
+        self.bars = bars
+        self.setFixedHeight((len(bars) + bool(self._left_out)) * self._pitch)
+        self.setAccessibleDescription(", ".join(f"{bar.name} {bar.text}" for bar in bars))
+        self.update()
+
+    @property
+    def _pitch(self) -> int:
+        return self.fontMetrics().height() + 5
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            for bar in self.bars[event.y() // self._pitch :][:1]:
+                QToolTip.showText(event.globalPos(), tip(f"{bar.name}: {bar.value:.10g}"), self)
+            return True
+        return super().event(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        look, pitch, font = colours(), self._pitch, self.font()
+        names = self.width() * 0.37
+        widest = max(
+            map(self.fontMetrics().horizontalAdvance, ["0.00000", *(b.text for b in self.bars)])
+        )
+        track = max(self.width() - names - widest - 16, 10)
+        finite = [bar.value for bar in self.bars if math.isfinite(bar.value)]
+        low, high = min([0.0, *finite]), max([self._full_scale, *finite])
+        reach = (high - low) or 1.0
+        low -= reach / 4 if any(bar.value == -math.inf for bar in self.bars) else 0
+        high += reach / 4 if any(bar.value == math.inf for bar in self.bars) else 0
+
+        def place(value: float) -> float:
+            return names + 4 + track * (min(max(value, low), high) - low) / ((high - low) or 1.0)
+
+        left = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
+        right = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
+        with QPainter(self) as painter:
+            painter.setOpacity(1.0 if self.isEnabled() else 0.45)
+            for index, bar in enumerate(self.bars):
+                line = QRectF(0, index * pitch, self.width(), pitch)
+                top, height = line.top() + 4, pitch - 8
+                painter.fillRect(QRectF(names + 4, top, track, height), QColor(look.chrome))
+                length = place(bar.value) - place(0)
+                painter.fillRect(QRectF(place(0), top, length, height), QColor(bar.colour))
+                painter.setPen(QColor(look.ink))
+                painter.setFont(self.font())
+                painter.drawText(line, right, bar.text)
+                font.setBold(bar.is_strong)
+                painter.setFont(font)
+                name = painter.fontMetrics().elidedText(
+                    bar.name, Qt.TextElideMode.ElideRight, int(names)
+                )
+                painter.drawText(line, left, name)
+            if self._left_out:
+                painter.setFont(self.font())
+                painter.setPen(QColor(look.muted))
+                line = QRectF(0, len(self.bars) * pitch, self.width(), pitch)
+                painter.drawText(line, left, f"and {self._left_out:,} more")

@@ -1,0 +1,302 @@
+"""The picture of a plot, what is painted over it, and what pointing at it does."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPolygonF,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from bayesdsl.plots import ObservationChart
+from bayesdsl.plots.scales import Scale
+
+from ..background.checking import Observation
+from ..background.rendering import Picture, Surface
+from ..theme import colours
+
+Limits = tuple[float, float]
+
+_ARROWS: dict[int, tuple[int, int]] = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, -1),
+    Qt.Key.Key_Down: (0, 1),
+}
+_ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.8, Qt.Key.Key_Equal: 0.8, Qt.Key.Key_Minus: 1.25}
+_NEAR = 8
+
+
+class TestPoint(NamedTuple):
+    name: str
+    given: Observation
+    passed: bool
+    has_settings: bool
+
+
+class Canvas(QWidget):
+    pointed = Signal(object, bool)
+    """Values for the axes, and whether the pointer is still down."""
+    hovered = Signal(object)
+    """A point, or None."""
+    moved = Signal(bool)
+    """There are new `limits`; whether more are on their way."""
+    resized = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picture: Picture | None = None
+        self.image = QImage()
+        self.limits: tuple[Limits, ...] = ()
+        """For each axis that is an observation, once the user has panned or zoomed."""
+        self.observation: Observation = {}
+        self.tests: Sequence[TestPoint] = ()
+        self.banner = ""
+        """Why the picture is stale, or missing."""
+        self._grip: tuple[QPointF, list[Scale]] | None = None
+        self._is_pointing = False
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(300, 200)
+        self.setAccessibleName("Plot")
+        self.setAccessibleDescription(
+            "Arrow keys move the observation, or with Shift pan. Plus and minus zoom."
+        )
+
+    @property
+    def chart(self) -> ObservationChart | None:
+        """The chart, if a point on it stands for an observation."""
+        chart = self.picture and self.picture.chart
+        return chart if isinstance(chart, ObservationChart) else None
+
+    @property
+    def surface(self) -> Surface:
+        ratio = self.devicePixelRatioF()
+        width, height = round(self.width() * ratio), round(self.height() * ratio)
+        return Surface(width, height, ratio, colours().is_dark)
+
+    def show_picture(self, picture: Picture | None) -> None:
+        self.picture, self.image = picture, QImage()
+        if picture:
+            width, height, ratio, _ = picture.surface
+            self.image = QImage(picture.rgba, width, height, QImage.Format.Format_RGBX8888)
+            self.image.setDevicePixelRatio(ratio)
+        self.update()
+
+    def point_of(self, values: Observation) -> QPointF | None:
+        """None if the values do not give one, or it is out of view."""
+        if not self.chart or not (position := self.chart.position_of(values)):
+            return None
+        pairs = list(zip(self._scales(), position, strict=False))
+        if not all(at is not None and scale.low <= at <= scale.high for scale, at in pairs):
+            return None
+        return self._point([float(scale.share(at or 0.0)) for scale, at in pairs])
+
+    def coordinates_at(self, point: QPointF) -> list[float]:
+        shares = (min(max(share, 0.0), 1.0) for share in self._shares(point))
+        return [float(s.at(share)) for s, share in zip(self._scales(), shares, strict=False)]
+
+    def test_at(self, point: QPointF) -> TestPoint | None:
+        places = ((test, self.point_of(test.given)) for test in self.tests)
+        return next((t for t, at in places if at and (at - point).manhattanLength() < _NEAR), None)
+
+    def zoom(self, factor: float, about: QPointF | None = None) -> None:
+        shares = self._shares(about) if about else (0.5, 0.5)
+        ends = [(share * (1 - factor), share + (1 - share) * factor) for share in shares]
+        self._move(self._scales(), ends, more_to_come=True)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours().page))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.picture:
+                painter.setOpacity(0.4 if self.banner else 1.0)
+                self._paint_picture(painter)
+                self._paint_points(painter)
+                painter.setOpacity(1.0)
+            if self.banner or not self.picture:
+                self._paint_banner(painter)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.resized.emit()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.DevicePixelRatioChange:
+            self.resized.emit()
+        elif event.type() == QEvent.Type.Leave:
+            self.hovered.emit(None)
+        return super().event(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if not self.chart or not self._box().contains(event.position()):
+            return
+        shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        if event.button() == Qt.MouseButton.LeftButton and not shifted:
+            self._is_pointing = True
+            self._point_at(event.position())
+        else:
+            self._grip = event.position(), self._scales()
+            self.setCursor(Qt.CursorShape.ClosedHandCursor)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._grip:
+            self._pan(*self._grip, event.position(), more_to_come=True)
+            return
+        if self._is_pointing:
+            self._point_at(event.position())
+        is_inside = bool(self.chart) and self._box().contains(event.position())
+        self.setCursor(Qt.CursorShape.CrossCursor if is_inside else Qt.CursorShape.ArrowCursor)
+        self.hovered.emit(event.position() if is_inside else None)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._grip:
+            self._pan(*self._grip, event.position(), more_to_come=False)
+            self._grip = None
+            self.setCursor(Qt.CursorShape.CrossCursor)
+        elif self._is_pointing:
+            self._is_pointing = False
+            self._point_at(event.position())
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.chart and self._box().contains(event.position()):
+            self.zoom(0.8 ** (event.angleDelta().y() / 120), event.position())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.chart and event.key() in _ZOOM_KEYS:
+            self.zoom(_ZOOM_KEYS[event.key()])
+        elif self.chart and event.key() in _ARROWS:
+            box, (across, down) = self._box(), _ARROWS[event.key()]
+            if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+                step = QPointF(across * box.width(), down * box.height()) / 10
+                self._pan(box.center(), self._scales(), box.center() - step, more_to_come=True)
+            elif here := self.point_of(self.observation):
+                x, y = (*map(_stride, self._scales()), 0.0)[:2]
+                self._point_at(here + QPointF(across * x * box.width(), down * y * box.height()))
+            else:
+                self._point_at(box.center())
+        else:
+            super().keyPressEvent(event)
+
+    def _point_at(self, point: QPointF) -> None:
+        values = self.chart.values_at(*self.coordinates_at(point)) if self.chart else {}
+        self.pointed.emit(values, self._is_pointing)
+
+    def _pan(self, start: QPointF, scales: list[Scale], end: QPointF, more_to_come: bool) -> None:
+        shifts = [a - b for a, b in zip(self._shares(start), self._shares(end), strict=True)]
+        self._move(scales, [(shift, shift + 1) for shift in shifts], more_to_come)
+
+    def _move(self, scales: list[Scale], ends: list[Limits], more_to_come: bool) -> None:
+        """`ends` are the new limits, as shares of the way along each scale."""
+        limits = []
+        for scale, shares in zip(scales, ends, strict=False):
+            low, high = scale.limits if scale.levels else scale.at(shares).tolist()
+            narrowest = 2.0 if scale.whole else 1e-10 * max(abs(low), abs(high), 1e-100)
+            is_usable = narrowest < high - low < 1e100 and not (scale.log and low < 1e-100)
+            limits.append((low, high) if is_usable else scale.limits)
+        self.limits = tuple(limits)
+        self.update()
+        self.moved.emit(more_to_come)
+
+    def _scales(self) -> list[Scale]:
+        """As the user has asked for them, which the picture may not show yet."""
+        drawn = self.chart.scales if self.chart else ()
+        return [s.within(at) for s, at in zip(drawn, (*self.limits, None, None), strict=False)]
+
+    def _box(self) -> QRectF:
+        left, top, width, height = self.picture.axes if self.picture else (0, 0, 1, 1)
+        across, down = self.width(), self.height()
+        return QRectF(left * across, top * down, width * across, height * down)
+
+    def _runs_down(self) -> bool:
+        return bool(self.picture and self.picture.chart.frame.y.levels)
+
+    def _shares(self, point: QPointF) -> tuple[float, float]:
+        box = self._box()
+        down = (point.y() - box.top()) / box.height()
+        return (point.x() - box.left()) / box.width(), down if self._runs_down() else 1 - down
+
+    def _point(self, shares: Sequence[float]) -> QPointF:
+        """With one axis, at its foot."""
+        box, down = self._box(), 1.0
+        if len(shares) == 2:
+            down = shares[1] if self._runs_down() else 1 - shares[1]
+        return QPointF(box.left() + shares[0] * box.width(), box.top() + down * box.height())
+
+    def _paint_picture(self, painter: QPainter) -> None:
+        painter.drawImage(QRectF(self.rect()), self.image)
+        drawn, wanted = self.chart.scales if self.chart else (), self._scales()
+        if list(drawn) == wanted:
+            return
+        # Until the new picture comes, the old one slides and stretches under the pointer.
+        pairs = zip(wanted, drawn, strict=True)
+        ends = zip(*(new.share(old.limits).tolist() for new, old in pairs), strict=True)
+        box, target = self._box(), QRectF(*map(self._point, ends)).normalized()
+        if len(drawn) == 1:
+            target = QRectF(target.left(), box.top(), target.width(), box.height())
+        scale = self.image.width() / self.width()
+        painter.save()
+        painter.setClipRect(box.adjusted(1, 1, -1, -1))
+        painter.fillRect(box, QColor(colours().page))
+        if math.isfinite(target.width() * target.height()):
+            painter.drawImage(target, self.image, QRectF(box.topLeft() * scale, box.size() * scale))
+        painter.restore()
+
+    def _paint_points(self, painter: QPainter) -> None:
+        if not self.chart:
+            return
+        look, box = colours(), self._box()
+        axes = {scale.name for scale in self.chart.scales}
+        held = {name: value for name, value in self.observation.items() if name not in axes}
+        for test in self.tests:
+            if at := self.point_of(test.given):
+                others = {name: value for name, value in test.given.items() if name not in axes}
+                # Hollow where the test is of other conditions than the plot is drawn for.
+                is_alike = others == held and not test.has_settings
+                colour, page = QColor(look.good if test.passed else look.bad), QColor(look.page)
+                painter.setPen(QPen(page if is_alike else colour, 1.5))
+                painter.setBrush(colour if is_alike else page)
+                corners = ((0, -7), (7, 0), (0, 7), (-7, 0))
+                painter.drawPolygon(QPolygonF([at + QPointF(*corner) for corner in corners]))
+                if not test.passed:
+                    painter.setPen(QPen(page if is_alike else colour, 1.5))
+                    painter.drawLine(at - QPointF(2, 2), at + QPointF(2, 2))
+                    painter.drawLine(at - QPointF(2, -2), at + QPointF(2, -2))
+        if at := self.point_of(self.observation):
+            painter.setPen(QPen(QColor(look.ink), 1, Qt.PenStyle.DotLine))
+            painter.drawLine(QPointF(at.x(), box.top()), QPointF(at.x(), box.bottom()))
+            if len(axes) == 2:
+                painter.drawLine(QPointF(box.left(), at.y()), QPointF(box.right(), at.y()))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            for ink, width in ((look.page, 5.0), (look.ink, 2.2)):
+                painter.setPen(QPen(QColor(ink), width))
+                painter.drawEllipse(at, 8, 8)
+
+    def _paint_banner(self, painter: QPainter) -> None:
+        look, text = colours(), self.banner or "Drawing…"
+        flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+        area = painter.boundingRect(QRectF(self.rect()).adjusted(36, 0, -36, 0), flags, text)
+        if self.picture:
+            area.moveTop(16)
+        if self.banner:
+            painter.setPen(QColor(look.caution))
+            painter.setBrush(QColor(look.notice))
+            painter.drawRoundedRect(area.adjusted(-12, -7, 12, 7), 5, 5)
+        painter.setPen(QColor(look.ink if self.banner else look.muted))
+        painter.drawText(area, flags, text)
+
+
+def _stride(scale: Scale) -> float:
+    """The share of an axis that an arrow key moves by."""
+    return max(0.02, 1 / (scale.high - scale.low)) if scale.whole else 0.02

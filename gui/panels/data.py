@@ -1,0 +1,227 @@
+"""A table's rows with their decisions, and what the rule would have cost on them."""
+
+import heapq
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QWidget
+
+from bayesdsl.diagnostics import counted
+
+from ..background import tabulating
+from ..background.tabulating import PAGE, Overview, Page, Source
+from ..live import Live
+from ..widgets import Line, boxed, button, column, label, number, picker, row, say, sentence
+from .reading import ReadingDialog
+from .table import Cell, Table
+
+_MOST_PAGES = 50
+
+
+class DataPanel(QWidget):
+    plotted = Signal(object)
+    """The rows to lay over the plot, or None."""
+    loaded = Signal(object)
+    """The observation in a row that was clicked."""
+
+    def __init__(self, live: Live) -> None:
+        super().__init__()
+        self._live, self._lane = live, live.workers.data
+        self.source: Source | None = None
+        self.overview: Overview | None = None
+        self._asked: object = None
+        self._order: list[int] = []
+        self._pages: dict[int, Page | None] = {}
+        """None for one that is on its way."""
+
+        self.open_button = button("Open table…", "Decide every row of a table")
+        self.export_button = button("Export…", "Write the table with its decisions")
+        self.options_button = button("Options…", "How the table is read", self._choose_options)
+        self.close_button = button("✕", "Close the table", partial(self.open, None))
+        self.state = picker("Column of true states", 6)
+        self.only_bad = QCheckBox()
+        self.summary = label(wrap=True)
+        self.table = Table("Rows")
+        self.table.setSelectionBehavior(Table.SelectionBehavior.SelectRows)
+        self._name = Line(tone="strong", widest=140)
+        self._controls = boxed(
+            row(
+                *(self._name, Line("  true state", "muted"), self.state, self.only_bad, None),
+                *(self.options_button, self.export_button, self.close_button),
+                gap=4,
+            )
+        )
+        head = column(
+            self._controls, row(self.open_button, None), self.summary, margin=(10, 4), gap=3
+        )
+        self.setLayout(column(head, self.table))
+
+        self.state.activated.connect(self._choose_state)
+        self.only_bad.toggled.connect(self._list_rows)
+        self.table.chosen.connect(self._load)
+        live.changed.connect(self._decide)
+        live.checked.connect(self._grey_if_stale)
+        live.cleared.connect(partial(self.open, None))
+        self.open(None)
+
+    def open(self, source: Source | None) -> None:
+        if self.source and not source:
+            self._lane.submit("table", tabulating.forget, lambda _: None, lambda _: None)
+        visit = self.overview.source.visit + 1 if self.overview else 0
+        self.source, self._asked = source and replace(source, visit=visit), None
+        self._controls.setVisible(source is not None)
+        self.open_button.setVisible(source is None)
+        self._name.setText(source.path.name if source else "")
+        self.state.clear()
+        self._fail("")
+        self.table.placeholder = (
+            ""
+            if source
+            else (
+                "Open a table, or drop one here, to see each row's decision and the realised loss."
+            )
+        )
+        self._decide()
+
+    def _decide(self) -> None:
+        spec = self._live.spec
+        if self.source and spec and not spec.held and (spec, self.source) != self._asked:
+            self._asked = (spec, self.source)
+            self._lane.cancel(*(f"page {number}" for number in self._pages), "row")
+            self._lane.submit(
+                "table", partial(tabulating.overview, spec, self.source), self._show, self._fail
+            )
+            if not self.overview:
+                say(self.summary, "Deciding every row…", "muted")
+        self._grey_if_stale()
+
+    @property
+    def _is_fresh(self) -> bool:
+        shown = self.overview and (self.overview.spec, self.overview.source)
+        return shown == (self._live.spec, self.source)
+
+    def _grey_if_stale(self) -> None:
+        is_fresh = self._is_fresh and not self._live.error
+        for part in (self.table, self.export_button, self.only_bad):
+            part.setEnabled(is_fresh)
+        self.summary.setEnabled(is_fresh or not self.overview)
+
+    def _fail(self, message: str) -> None:
+        self.overview = None
+        say(self.summary, message and sentence(message), "bad")
+        self.only_bad.hide()
+        self.table.show_rows((), ())
+        self.plotted.emit(None)
+        self._grey_if_stale()
+
+    def _show(self, overview: Overview) -> None:
+        self.overview = overview
+        own = overview.headers[: overview.own_columns]
+        self.state.clear()
+        self.state.addItems(["(none)", *own])
+        self.state.setCurrentIndex(own.index(overview.state) + 1 if overview.state in own else 0)
+        self.only_bad.setText(f"Only the {counted(overview.bad_rows, 'bad row')}")
+        self.only_bad.setVisible(bool(overview.bad_rows))
+        is_utility = bool(self._live.outline and self._live.outline.is_utility)
+        say(self.summary, _in_words(overview, is_utility), "")
+        self._grey_if_stale()
+        self._list_rows()
+        self.plotted.emit(overview.plotted)
+
+    @property
+    def _shows_only_bad(self) -> bool:
+        return self.only_bad.isChecked() and bool(self.overview and self.overview.bad_rows)
+
+    def _list_rows(self) -> None:
+        if not (overview := self.overview):
+            return
+        action, problem = overview.own_columns, len(overview.headers) - 1
+        self._order = [action, *range(action), *range(action + 1, problem)]
+        if self._shows_only_bad:
+            self._order = [problem, *range(action)]
+        self._lane.cancel(*(f"page {number}" for number in self._pages), "row")
+        self._pages = {}
+        count = overview.bad_rows if self._shows_only_bad else overview.rows
+        headers = [overview.headers[index] for index in self._order]
+        self.table.show_cells(headers, count, self._cell, self._place)
+        width = self.fontMetrics().horizontalAdvance(f"{overview.rows + 100}") + 20
+        self.table.verticalHeader().setFixedWidth(width)
+        self._row(0)
+
+    def _row(self, index: int) -> tuple[int, tuple[object, ...]] | None:
+        """None until its page has come."""
+        number, overview = index // PAGE, self.overview
+        if number not in self._pages and overview and self._is_fresh:
+            self._pages[number] = None
+            call = partial(
+                tabulating.page, overview.spec, overview.source, self._shows_only_bad, number
+            )
+            self._lane.submit(f"page {number}", call, partial(self._take, number), self._fail, -1)
+            if len(self._pages) > _MOST_PAGES:
+                del self._pages[oldest := next(iter(self._pages))]
+                self._lane.cancel(f"page {oldest}")
+        page = self._pages.get(number) or []
+        return page[index % PAGE] if index % PAGE < len(page) else None
+
+    def _take(self, number: int, page: Page) -> None:
+        self._pages[number] = page
+        if number == 0:
+            self.table.fit_columns(most=420 if self._shows_only_bad else 200)
+        self.table.viewport().update()
+        self.table.verticalHeader().viewport().update()
+
+    def _place(self, index: int) -> str:
+        found = self._row(index)
+        return str(found[0]) if found else ""
+
+    def _cell(self, index: int, column: int) -> Cell:
+        if not (found := self._row(index)):
+            return Cell("")
+        value, problem = found[1][self._order[column]], found[1][-1]
+        if column == 0 and problem:
+            return Cell(str(problem) if self._shows_only_bad else "bad row", "bad", str(problem))
+        if column == 0:
+            return Cell(str(value), swatch=self._live.palette.actions.get(str(value), ""))
+        if isinstance(value, float):
+            return Cell(number(value), hint=repr(value), is_number=True)
+        return Cell("" if value is None else str(value))
+
+    def _load(self, index: int) -> None:
+        if self.overview and (found := self._row(index)):
+            call = partial(
+                tabulating.observation_at, self.overview.spec, self.overview.source, found[0]
+            )
+            self._lane.submit("row", call, self.loaded.emit, self._live.refused.emit)
+
+    def _choose_state(self, index: int) -> None:
+        if self.source:
+            self.source = replace(self.source, state=self.state.currentText() if index else "")
+            self._decide()
+
+    def _choose_options(self) -> None:
+        if self.source:
+            dialog = ReadingDialog(self, self.source)
+            if dialog.exec():
+                self.open(dialog.source)
+            dialog.deleteLater()
+
+
+def _in_words(overview: Overview, is_utility: bool) -> str:
+    commonest = heapq.nlargest(4, overview.action_counts.items(), key=lambda item: item[1])
+    counts = [f"{count:,} {action}" for action, count in commonest if count]
+    if others := sum(overview.action_counts.values()) - sum(count for _, count in commonest):
+        counts.append(f"{others:,} other")
+    if overview.bad_rows:
+        counts.append(f"{overview.bad_rows:,} bad")
+    told = [counted(overview.rows, "row") + (f": {', '.join(counts)}" if counts else "")]
+    if loss := overview.loss:
+        sign, what = (-1, "utility") if is_utility else (1, "loss")
+        low, high = sorted(sign * end for end in loss.interval)
+        told.append(
+            f"Realised {what} {number(sign * loss.mean)} a row (95%: {number(low, 3)} to "
+            f"{number(high, 3)}); the spec expects {number(sign * loss.predicted)}, and always "
+            f"choosing {loss.blind_action} gives {number(sign * loss.blind)}"
+        )
+    told += [f"Note: {note}" for note in overview.notes]
+    return " ".join(map(sentence, told))

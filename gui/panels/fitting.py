@@ -1,0 +1,125 @@
+"""A new spec from a table of labelled rows."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QListWidget,
+    QWidget,
+)
+
+from bayesdsl.diagnostics import BayesError
+
+from ..background import tabulating
+from ..background.lanes import Lane
+from ..background.tabulating import Source
+from ..widgets import column, label, picker, say, sentence
+from .reading import ReadingForm
+
+_USUAL_STATE_COLUMNS = ("state", "class", "label", "target", "outcome")
+
+
+class FitDialog(QDialog):
+    """It stays open until the fit has worked, so that a message is beside what mends it."""
+
+    def __init__(self, parent: QWidget, lane: Lane, path: Path) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(f"New from {path.name}")
+        self._lane = lane
+        self.source = Source(path)
+        self.text = ""
+        self.warnings: list[str] = []
+        self._headers: list[str] = []
+
+        self.state = picker("Column of true states", 20)
+        self.columns = QListWidget()
+        self.uniform_prior = QCheckBox("Make every state &equally likely")
+        self.reading = ReadingForm(self.source.reading)
+        self.status = label(wrap=True)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.fit_button = buttons.addButton("Fit", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.fit_button.setDefault(True)
+        form = QFormLayout()
+        form.addRow("True &state", self.state)
+        form.addRow("&Features", self.columns)
+        form.addRow("Prior", self.uniform_prior)
+        purpose = "Each feature gets a distribution for each state. You then add your own losses."
+        parts = (
+            label(purpose, wrap=True),
+            form,
+            label("Reading the table", "heading"),
+            self.reading,
+        )
+        self.setLayout(column(*parts, self.status, buttons, margin=(14, 14), gap=10))
+        self.resize(520, 540)
+
+        buttons.accepted.connect(self._fit)
+        buttons.rejected.connect(self.reject)
+        self.finished.connect(lambda: lane.cancel("fit"))
+        self.state.currentIndexChanged.connect(self._hide_state_column)
+        self.reading.changed.connect(self._reread)
+        self._read_headers()
+
+    def _reread(self) -> None:
+        try:
+            reading = self.reading.options()
+        except BayesError as error:
+            self._fail(str(error))
+            self.fit_button.setEnabled(False)
+            return
+        if self.isVisible() and (reading != self.source.reading or not self.fit_button.isEnabled()):
+            self.source = replace(self.source, reading=reading)
+            self._read_headers()
+
+    def _read_headers(self) -> None:
+        self._wait("Reading the table…")
+        self._lane.submit(
+            "fit", partial(tabulating.headers, self.source), self._list, self._fail, -1
+        )
+
+    def _list(self, headers: list[str]) -> None:
+        say(self.status, "")
+        self.fit_button.setEnabled(True)
+        if (headers := [header for header in headers if header]) == self._headers:
+            return
+        self._headers = headers
+        self.state.clear()
+        self.columns.clear()
+        self.columns.addItems(headers)
+        for index in range(len(headers)):
+            self.columns.item(index).setCheckState(Qt.CheckState.Checked)
+        self.state.addItems(headers)
+        usual = (i for i, header in enumerate(headers) if header.lower() in _USUAL_STATE_COLUMNS)
+        self.state.setCurrentIndex(next(usual, len(headers) - 1))
+
+    def _hide_state_column(self, state: int) -> None:
+        for index in range(self.columns.count()):
+            self.columns.setRowHidden(index, index == state)
+
+    def _fit(self) -> None:
+        self.source = replace(self.source, state=self.state.currentText())
+        items = (self.columns.item(index) for index in range(self.columns.count()))
+        ignore = [
+            i.text() for i in items if i.checkState() != Qt.CheckState.Checked and not i.isHidden()
+        ]
+        self._wait("Fitting…")
+        call = partial(tabulating.fit, self.source, ignore, self.uniform_prior.isChecked())
+        self._lane.submit("fit", call, self._finish, self._fail, -1)
+
+    def _wait(self, doing: str) -> None:
+        say(self.status, doing, "muted")
+        self.fit_button.setEnabled(False)
+
+    def _fail(self, message: str) -> None:
+        say(self.status, sentence(message), "bad")
+        self.fit_button.setEnabled(bool(self._headers))
+
+    def _finish(self, fitted: tuple[str, list[str]]) -> None:
+        self.text, self.warnings = fitted
+        self.accept()

@@ -1,0 +1,246 @@
+"""The plot, with the controls for what it shows."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QPointF, Qt, QTimer, Signal
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from bayesdsl import plots
+
+from ..background import rendering
+from ..background.checking import Observation
+from ..background.rendering import Picture, axes_of
+from ..live import Live
+from ..widgets import Line, button, column, label, number, picker, row, sentence, strip, tip
+from .canvas import Canvas, TestPoint
+
+_HINT = "Click or drag to observe  ·  scroll to zoom  ·  right-drag to pan"
+_OF_THE_WHOLE_RULE = ("roc", "prior")
+"""Kinds that would have nothing left to show once the features are observed."""
+_NO_AXIS = "(none)"
+
+
+class PlotPanel(QWidget):
+    drawn = Signal()
+
+    def __init__(self, live: Live) -> None:
+        super().__init__()
+        self._live = live
+        self.view = plots.View()
+        """Its kind and axes, which stay as they are while the spec is edited."""
+        self.rows: plots.Rows | None = None
+        self.pinned: plots.Boundaries | None = None
+        self._is_picked = self._is_moving = False
+        self._choices: object = None
+        self._asked: object = None
+        self._failure = ""
+
+        self.canvas = Canvas()
+        self.kind, self.x_axis, self.y_axis = picker("Kind of plot", 6), picker("x"), picker("y")
+        self._x_label, self._y_label = label(" x", "muted"), label(" y", "muted")
+        self.pin = button("Pin", "Keep these boundaries on the plot, to compare with")
+        self.pin.setCheckable(True)
+        self.reset = button("Reset", "Undo panning and zooming", self.reset_view)
+        self.export_button = button("Export…", "Save the plot as PNG, SVG or PDF")
+        self.readout = Line(tone="muted")
+        pickers = (self.kind, self._x_label, self.x_axis, self._y_label, self.y_axis)
+        bar = strip(*pickers, None, self.pin, self.reset, self.export_button)
+        foot = row(self.readout, margin=(12, 3))
+        self.setLayout(column(bar, self.canvas, foot))
+
+        self._coming_to_rest = QTimer(self, singleShot=True, interval=150)
+        self._coming_to_rest.timeout.connect(partial(self._move, False))
+        self.kind.activated.connect(self._pick_kind)
+        self.x_axis.activated.connect(self._pick_axes)
+        self.y_axis.activated.connect(self._pick_axes)
+        self.pin.toggled.connect(self._set_pin)
+        self.canvas.pointed.connect(self._observe)
+        self.canvas.hovered.connect(self._read_out)
+        self.canvas.moved.connect(self._move)
+        self.canvas.resized.connect(partial(self._move, True))
+        live.checked.connect(self._follow_text)
+        live.changed.connect(self.redraw)
+        live.observed.connect(self.redraw)
+        live.cleared.connect(self._clear)
+
+    @property
+    def is_at_rest(self) -> bool:
+        return not self._is_moving
+
+    def reset_view(self) -> None:
+        self.canvas.limits = ()
+        self.redraw()
+
+    def show_tests(self, tests: Sequence[TestPoint]) -> None:
+        self.canvas.tests = tests
+        self.canvas.update()
+
+    def show_rows(self, rows: plots.Rows | None) -> None:
+        self.rows = rows
+        self.redraw()
+
+    def redraw(self) -> None:
+        live, canvas = self._live, self.canvas
+        canvas.observation = live.observation
+        canvas.update()
+        self.reset.setEnabled(bool(canvas.limits))
+        if not live.spec:
+            return
+        view = self._wanted_view()
+        asked = (live.spec, view, canvas.surface, self.pinned)
+        if asked != self._asked:
+            self._asked = asked
+            call = partial(rendering.render, *asked)
+            # A frame that came late could put back axes that have been changed since.
+            is_frame = view.draft and bool(
+                canvas.picture and _axes(canvas.picture.chart.view) == self.view
+            )
+            live.workers.plot.submit("plot", call, self._show, self._fail, is_frame=is_frame)
+
+    def export(self, path: Path) -> "partial[None] | None":
+        """The job that writes the plot to a file, with the observation marked on it."""
+        if not self._live.spec:
+            return None
+        view = replace(self._wanted_view(), draft=False)
+        if self.canvas.point_of(self._live.observation):
+            view = replace(view, given=self._live.observation)
+        return partial(rendering.export, self._live.spec, view, self.pinned, path)
+
+    def _wanted_view(self) -> plots.View:
+        live, view, chart = self._live, self.view, self.canvas.chart
+        given = live.given_inputs if view.kind in _OF_THE_WHOLE_RULE else live.given
+        given = {name: value for name, value in given.items() if name not in axes_of(view)}
+        is_sliding = bool(live.spec and live.spec.held)
+        limits = self.canvas.limits
+        if is_sliding and chart and not limits and _axes(chart.view) == view:
+            limits = tuple(scale.limits for scale in chart.scales)  # So that the axes stand still.
+        xlim, ylim = (*limits, None, None)[:2]
+        is_draft = is_sliding or self._is_moving
+        rows = self.rows if {view.x, view.y} - {None} and view.kind != "sweep" else None
+        return replace(view, given=given, xlim=xlim, ylim=ylim, draft=is_draft, rows=rows)
+
+    def _show(self, picture: Picture) -> None:
+        self._failure = ""
+        self.canvas.show_picture(picture)
+        self._set_axes(_axes(picture.chart.view))
+        self._refresh()
+        self._read_out(None)
+        self.drawn.emit()
+
+    def _fail(self, message: str) -> None:
+        self._failure = message
+        if self.canvas.picture and _axes(self.canvas.picture.chart.view) != self.view:
+            self.canvas.show_picture(None)
+        self._refresh()
+
+    def _clear(self) -> None:
+        self._is_picked, self._asked, self._choices, self._failure = False, None, None, ""
+        self.view, self.rows = plots.View(), None
+        self.canvas.limits, self.canvas.tests = (), ()
+        self.canvas.show_picture(None)
+        self.pin.setChecked(False)
+        self._refresh()
+        self._read_out(None)
+
+    def _follow_text(self) -> None:
+        outline = self._live.outline
+        if outline and (choices := (outline.axis_choices, outline.fields)) != self._choices:
+            self._choices = choices
+            names = outline.axis_choices.get(self.view.kind or "")
+            applies = names is not None and {self.view.x, self.view.y} <= {None, *names}
+            if not (self._is_picked and applies):
+                keeps_kind = self._is_picked and names is not None
+                self._set_axes(plots.View(self.view.kind if keeps_kind else None))
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """Brings the controls and the banner in line with the plot."""
+        live, view, canvas = self._live, self.view, self.canvas
+        choices = live.outline.axis_choices if live.outline else {}
+        names = choices.get(view.kind or "", ())
+        has_y = view.kind == "regions" and len(names) > 1
+        _fill(self.kind, [kind for kind in plots.KINDS if kind in choices], view.kind)
+        for index in range(self.kind.count()):
+            told = tip(plots.KINDS[self.kind.itemText(index)])
+            self.kind.setItemData(index, told, Qt.ItemDataRole.ToolTipRole)
+        _fill(self.x_axis, names, view.x)
+        _fill(self.y_axis, [_NO_AXIS, *names] if has_y else [], view.y or _NO_AXIS)
+        for widget in (self._x_label, self.x_axis):
+            widget.setVisible(bool(names))
+        for widget in (self._y_label, self.y_axis):
+            widget.setVisible(has_y)
+        self.pin.setEnabled(bool(canvas.chart or self.pinned))
+        self.export_button.setEnabled(bool(canvas.picture))
+        reason = f"line {live.error.line}: {live.error.message}" if live.error else self._failure
+        heading = "Stale plot" if canvas.picture else "No plot"
+        canvas.banner = reason and f"{heading} — {sentence(reason)}"
+        canvas.update()
+
+    def _set_axes(self, view: plots.View) -> None:
+        if view != self.view:
+            if (view.x, view.y) != (self.view.x, self.view.y):
+                self.canvas.limits = ()
+            self.view = view
+
+    def _pick_kind(self) -> None:
+        kind, outline = self.kind.currentText(), self._live.outline
+        if kind != self.view.kind and outline:
+            keeps_x = kind != "regions" and self.view.x in outline.axis_choices[kind]
+            self._pick(plots.View(kind, self.view.x if keeps_x else None))
+
+    def _pick_axes(self) -> None:
+        x, y = self.x_axis.currentText(), self.y_axis.currentText()
+        if x == y and self.view.y:
+            x, y = self.view.y, self.view.x or ""
+        self._pick(plots.View(self.view.kind, x, None if y in (_NO_AXIS, "", x) else y))
+
+    def _pick(self, view: plots.View) -> None:
+        self._is_picked = True
+        self._set_axes(view)
+        self._refresh()
+        self.redraw()
+
+    def _set_pin(self, is_on: bool) -> None:
+        self.pinned = self.canvas.chart.boundaries if is_on and self.canvas.chart else None
+        self.redraw()
+
+    def _move(self, more_to_come: bool) -> None:
+        self._is_moving = more_to_come and self.canvas.picture is not None
+        if self._is_moving:
+            self._coming_to_rest.start()
+        self.redraw()
+
+    def _observe(self, values: Observation, is_pointing: bool) -> None:
+        self._live.observe({**self._live.given, **values}, is_pointing)
+
+    def _read_out(self, point: QPointF | None) -> None:
+        chart = self.canvas.chart
+        reading = chart.read(*self.canvas.coordinates_at(point)) if chart and point else None
+        if point is None or reading is None:
+            self.readout.setText(_HINT if chart else "")
+        elif test := self.canvas.test_at(point):
+            self.readout.setText(f"Test {'passes' if test.passed else 'fails'}: {test.name}")
+        else:
+            values = (v if isinstance(v, str) else number(v, 7) for v in reading.values.values())
+            likeliest = heapq.nlargest(3, reading.posterior.items(), key=lambda item: item[1])
+            odds = ", ".join(f"P({state}) = {p:.3f}" for state, p in likeliest)
+            action = "no decision" if reading.action is None else reading.action
+            self.readout.setText(f"({', '.join(values)})  →  {action}    {odds}")
+
+
+def _axes(view: plots.View) -> plots.View:
+    return plots.View(view.kind, view.x, view.y)
+
+
+def _fill(box: QComboBox, entries: Sequence[str], current: str | None) -> None:
+    if box.property("entries") != (joined := "\n".join(entries)):
+        box.setProperty("entries", joined)
+        box.clear()
+        box.addItems(entries)
+        widest = max(map(box.fontMetrics().horizontalAdvance, entries), default=0)
+        box.view().setMinimumWidth(min(widest + 40, 500))
+    box.setCurrentIndex(entries.index(current) if current in entries else -1)

@@ -1,0 +1,107 @@
+"""How the whole rule fares."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from bayesdsl.analysis import Figure
+
+from ..background import analysing
+from ..background.analysing import Summary
+from ..live import Live
+from ..widgets import Line, boxed, column, label, number, row, say, scrolled, sentence, tip
+from .table import Cell, Table
+
+_METHODS = {"exact": "exact", "quadrature": "by quadrature", "monte_carlo": "by simulation"}
+
+
+class _Headline(QWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name, self.value, self.doubt = Line(name, "heading"), Line(), Line(tone="muted")
+        font = self.value.font()
+        font.setPointSizeF(font.pointSizeF() * 1.45)
+        self.value.setFont(font)
+        self.setLayout(column(self.name, self.value, self.doubt))
+
+    def show_figure(self, figure: Figure | None) -> None:
+        self.value.setText("–" if figure is None else number(figure.value, 5))
+        self.doubt.setText("" if figure is None else _doubt(figure))
+        self.setToolTip("" if figure is None else tip(f"{figure.value:.12g} {_doubt(figure)}"))
+
+
+class SummaryPanel(QWidget):
+    def __init__(self, live: Live) -> None:
+        super().__init__()
+        self._live = live
+        self._asked: object = None
+        self.summary: Summary | None = None
+        self.risk, self.error = _Headline("Bayes risk"), _Headline("Bayes error")
+        self.note = label(tone="muted", wrap=True)
+        self.rates = Table("The rate of each action in each state")
+        figures = scrolled(boxed(column(self.risk, self.error, None, margin=(12, 6), gap=4)))
+        figures.setFixedWidth(self.fontMetrics().horizontalAdvance("± 0.00012, by quadrature") + 30)
+        heading = Line("Rate of each action in each state", "heading")
+        rates = column(heading, self.rates, self.note, margin=(6, 6), gap=3)
+        self.setLayout(row(figures, rates, gap=0))
+        live.changed.connect(self._analyse)
+        live.observed.connect(self._analyse)
+        live.checked.connect(self._grey_if_stale)
+        live.cleared.connect(self._clear)
+
+    def _analyse(self) -> None:
+        live = self._live
+        if not live.spec or (asked := (live.spec, live.given_inputs)) == self._asked:
+            return
+        self._asked = asked
+        call = partial(analysing.summarise, *asked)
+        live.workers.analysis.submit("summary", call, self._show, self._fail, 3, live.is_dragging)
+        self._grey_if_stale()
+
+    def _grey_if_stale(self) -> None:
+        live, summary = self._live, self.summary
+        is_fresh = summary is not None and (summary.spec, summary.given) == self._asked
+        for part in (self.risk, self.error, self.rates):
+            part.setEnabled(is_fresh and not live.error)
+
+    def _clear(self) -> None:
+        self._asked = None
+        self._fail("")
+        self.rates.placeholder = "Working it out…"
+
+    def _fail(self, message: str) -> None:
+        self.summary = None
+        self.risk.show_figure(None)
+        self.error.show_figure(None)
+        self.rates.placeholder = message and sentence(message)
+        self.rates.show_rows((), ())
+        say(self.note, "")
+
+    def _show(self, summary: Summary) -> None:
+        self.summary = summary
+        is_utility = bool(self._live.outline and self._live.outline.is_utility)
+        self.risk.name.setText("Expected utility" if is_utility else "Bayes risk")
+        self.risk.show_figure(-summary.risk if is_utility else summary.risk)
+        self.error.show_figure(summary.error)
+        states, actions = list(summary.rates), summary.actions
+        palette = self._live.palette.actions
+
+        def cell(row: int, column: int) -> Cell:
+            state, action = states[row], actions[column]
+            rate = summary.rates[state][action]
+            hint = f"P({action} given {state}) = {rate.value:.10g} {_doubt(rate)}"
+            colour = palette.get(action, "#808080")
+            shade = f"#{round(130 * min(max(rate.value, 0), 1)):02x}{colour[1:]}"
+            return Cell(number(rate.value), hint=hint, shade=shade, is_number=True)
+
+        self.rates.show_cells(actions, len(states), cell, states.__getitem__)
+        self.rates.fit_columns()
+        held = (
+            f"{k} = {v if isinstance(v, str) else number(v, 7)}" for k, v in summary.held.items()
+        )
+        say(self.note, f"With {', '.join(held)}." if summary.held else "")
+        self._grey_if_stale()
+
+
+def _doubt(figure: Figure) -> str:
+    return f"± {figure.uncertainty:.2g}, {_METHODS[figure.method]}"

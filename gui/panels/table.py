@@ -1,0 +1,157 @@
+"""A table view over cells that are made when they come into view."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from ..theme import colours
+from ..widgets import tip
+
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+
+_ROOT = QModelIndex()
+
+
+class Cell(NamedTuple):
+    text: str
+    tone: str = ""
+    """The name of one of the theme's colours."""
+    hint: str = ""
+    swatch: str = ""
+    shade: str = ""
+    is_number: bool = False
+
+
+class Cells(QAbstractTableModel):
+    typed = Signal(int, int, str)
+
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.columns: Sequence[str] = ()
+        self.row_count = 0
+        self.cell: Callable[[int, int], Cell] = lambda row, column: Cell("")
+        self.row_name: Callable[[int], str] = str
+        self.is_editable = False
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return 0 if parent.isValid() else self.row_count
+
+    def columnCount(self, parent: Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.columns)
+
+    def headerData(self, section: int, side: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if role != Role.DisplayRole:
+            return None
+        if side == Qt.Orientation.Horizontal:
+            return self.columns[section] if section < len(self.columns) else None
+        return self.row_name(section) if section < self.row_count else None
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        flags = super().flags(index)
+        return flags | Qt.ItemFlag.ItemIsEditable if self.is_editable else flags
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if (read := _ROLES.get(role)) is None:
+            return None
+        return read(self.cell(index.row(), index.column()))
+
+    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+        if value != self.data(index):
+            self.typed.emit(index.row(), index.column(), value)
+        return True
+
+
+_ROLES: dict[int, Callable[[Cell], Any]] = {
+    Role.DisplayRole: lambda cell: cell.text,
+    Role.EditRole: lambda cell: cell.text,
+    Role.ToolTipRole: lambda cell: tip(cell.hint or cell.text),
+    Role.ForegroundRole: lambda cell: QColor(getattr(colours(), cell.tone)) if cell.tone else None,
+    Role.BackgroundRole: lambda cell: QColor(cell.shade) if cell.shade else None,
+    Role.DecorationRole: lambda cell: QColor(cell.swatch) if cell.swatch else None,
+    Role.TextAlignmentRole: lambda cell: (
+        Qt.AlignmentFlag.AlignVCenter
+        | (Qt.AlignmentFlag.AlignRight if cell.is_number else Qt.AlignmentFlag.AlignLeft)
+    ),
+}
+
+
+class Table(QTableView):
+    chosen = Signal(int)
+    """A row was clicked, or Enter was pressed on it."""
+
+    def __init__(self, name: str, is_list: bool = False) -> None:
+        super().__init__()
+        self.cells = Cells(self)
+        self.placeholder = ""
+        self.setModel(self.cells)
+        self.setAccessibleName(name)
+        self.setObjectName("flat")
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setCornerButtonEnabled(False)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        down, across = self.verticalHeader(), self.horizontalHeader()
+        down.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        down.setMinimumSectionSize(1)
+        down.setDefaultSectionSize(self.fontMetrics().height() + 8)
+        down.setMaximumWidth(180)
+        across.setMinimumSectionSize(20)
+        for header in (down, across):
+            header.setHighlightSections(False)
+        if is_list:
+            self.setShowGrid(False)
+            self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+            across.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+            down.hide()
+        self.clicked.connect(self._choose)
+        self.activated.connect(self._choose)
+
+    def show_cells(
+        self,
+        columns: Sequence[str],
+        row_count: int,
+        cell: Callable[[int, int], Cell],
+        row_name: Callable[[int], str] = str,
+    ) -> None:
+        """If the shape is the same, the selection and any open editor stay."""
+        cells = self.cells
+        is_reshaped = (columns, row_count) != (cells.columns, cells.row_count)
+        if is_reshaped:
+            cells.beginResetModel()
+        cells.columns, cells.row_count = columns, row_count
+        cells.cell, cells.row_name = cell, row_name
+        if is_reshaped:
+            cells.endResetModel()
+        else:
+            cells.headerDataChanged.emit(Qt.Orientation.Vertical, 0, 0)
+        self.viewport().update()
+        self.verticalHeader().viewport().update()
+
+    def show_rows(self, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+        self.show_cells(columns, len(rows), lambda row, column: rows[row][column])
+
+    def fit_columns(self, least: int = 70, most: int = 240) -> None:
+        """By a sample of cells: Qt's own way asks for every role of a great many."""
+        cells, advance = self.cells, self.fontMetrics().horizontalAdvance
+        for column, heading in enumerate(cells.columns[:60]):
+            sample = [cells.cell(row, column) for row in range(min(cells.row_count, 12))]
+            widths = (advance(cell.text[:80]) + 22 * bool(cell.swatch) for cell in sample)
+            self.setColumnWidth(column, min(max(least - 20, advance(heading), *widths) + 20, most))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.cells.row_count:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(QColor(colours().muted))
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(
+                    self.viewport().rect().adjusted(16, 0, -16, 0), flags, self.placeholder
+                )
+
+    def _choose(self, index: QModelIndex) -> None:
+        self.chosen.emit(index.row())

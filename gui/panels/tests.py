@@ -1,0 +1,89 @@
+"""The spec's tests, run again after every edit."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QHeaderView
+
+from bayesdsl.testing import Outcome
+
+from ..background import analysing
+from ..background.analysing import Tested
+from ..live import Live
+from .canvas import TestPoint
+from .table import Cell, Table
+
+_COLUMNS = ("Test", "Expected", "Actual")
+
+
+class Tests(Table):
+    ran = Signal()
+    loaded = Signal(object)
+    """The `Tested` that was clicked."""
+
+    def __init__(self, live: Live) -> None:
+        super().__init__("Tests", is_list=True)
+        self._live = live
+        self.results: Sequence[Tested] = ()
+        self._places: list[tuple[Tested, int]] = []
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.chosen.connect(self._load)
+        live.changed.connect(self._run)
+        live.checked.connect(self.viewport().update)
+        live.cleared.connect(partial(self._show, (), placeholder=""))
+
+    @property
+    def points(self) -> list[TestPoint]:
+        return [
+            TestPoint(outcome.name, outcome.given, outcome.passed, bool(settings))
+            for outcome, settings in self.results
+        ]
+
+    def _run(self) -> None:
+        live = self._live
+        if live.spec:
+            call = partial(analysing.run_tests, live.spec)
+            failed = partial(self._show, ())
+            live.workers.analysis.submit("tests", call, self._show, failed, 2, live.is_dragging)
+
+    def _show(self, results: Sequence[Tested], placeholder: str | None = None) -> None:
+        self.results = results
+        if placeholder is None:
+            placeholder = "No tests yet. Click the plot, then “Save as test”."
+        self.placeholder = placeholder
+        lines = [(each, *line) for each in results for line in _lines(each.outcome)]
+        self._places = [(each, line) for each, line, _ in lines]
+
+        def cell(row: int, column: int) -> Cell:
+            made = lines[row][2][column]
+            return made._replace(tone="muted") if self._live.error else made
+
+        self.show_cells(_COLUMNS if lines else (), len(lines), cell)
+        self.ran.emit()
+
+    def _load(self, row: int) -> None:
+        tested, line = self._places[row]
+        self._live.editor.go_to(line)
+        self.loaded.emit(tested)
+
+
+def _lines(outcome: Outcome) -> list[tuple[int, tuple[Cell, Cell, Cell]]]:
+    """A row for each expectation, with the line that it leads to."""
+    mark, tone = ("✓", "good") if outcome.passed else ("✗", "bad")
+    name = Cell(f" {mark} {outcome.name}", tone, outcome.name)
+    if outcome.error:
+        return [(outcome.line, (name, Cell("cannot be run", "muted"), Cell(outcome.error, "bad")))]
+    if not outcome.checks:
+        return [(outcome.line, (name, Cell("nothing", "muted"), Cell(outcome.action or "")))]
+    return [
+        (
+            check.line if index else outcome.line,
+            (
+                Cell("") if index else name,
+                Cell(check.expected.removeprefix("expect ")),
+                Cell(check.actual, "" if check.passed else "bad"),
+            ),
+        )
+        for index, check in enumerate(outcome.checks)
+    ]

@@ -1,0 +1,216 @@
+"""How the text is changed: typing, indenting, completing, pasting, and edits from panels."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from PySide6.QtCore import QMimeData, Qt
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QMouseEvent, QTextBlock, QTextCursor
+
+from bayesdsl.syntax.edits import Edit, pasted_table
+from bayesdsl.syntax.scanner import scan
+
+from .completer import Completer
+from .completion import CURSOR, Place, Suggestion, suggestions
+from .view import TextView
+
+Move = QTextCursor.MoveOperation
+KEEP = QTextCursor.MoveMode.KeepAnchor
+
+_INDENT = "  "
+_CLOSERS = {"{": "}", "[": "]", "(": ")"}
+
+
+class Editor(TextView):
+    def __init__(self) -> None:
+        super().__init__()
+        self.names: Mapping[str, str] = {}
+        """What the spec declares, as it would be typed, and what each is."""
+        self.states: tuple[str, ...] = ()
+        self.completer = Completer(self)
+        self.completer.chosen.connect(self._complete)
+        self.verticalScrollBar().valueChanged.connect(self.completer.hide)
+
+    def load(self, text: str) -> None:
+        """Starts afresh, with nothing to undo."""
+        self.completer.hide()
+        self.mark_problems(())
+        self.setPlainText(text)
+
+    def apply(self, edit: Edit) -> None:
+        """One step of undo. The cursor stays on its line, and the view where it is."""
+        if not edit.text and edit.span.start == edit.span.end:
+            return
+        here, scrolled = self.textCursor(), self.verticalScrollBar().value()
+        line, column = here.blockNumber(), here.positionInBlock()
+        cursor = self.cursor_over(edit.span)
+        is_inside = cursor.selectionStart() < here.position() < cursor.selectionEnd()
+        with _one_step(cursor):
+            cursor.insertText(edit.text)
+        if is_inside:
+            self._place_cursor(line, column)
+        self.verticalScrollBar().setValue(scrolled)
+
+    def go_to(self, line: int, column: int = 1) -> None:
+        """Both are counted from 1."""
+        before = self.document().findBlockByNumber(line - 1).text()[: column - 1]
+        self._place_cursor(line - 1, len(before.encode("utf-16-le", "replace")) // 2)
+        self.centerCursor()
+
+    def toggle_comment(self) -> None:
+        lines = [block.text() for block in self._selected_blocks() if block.text().strip()]
+        if all(line.lstrip().startswith("#") for line in lines):
+            self._change_lines(
+                lambda line: (_depth(line), 2 if "# " in line[: _depth(line) + 2] else 1, "")
+            )
+        else:
+            depth = min(map(_depth, lines))
+            self._change_lines(lambda _: (depth, 0, "# "))
+
+    def suggest(self, was_asked: bool = True) -> None:
+        place = self._place()
+        found = suggestions(place, self.names)
+        if not was_asked:
+            is_due = len(place.prefix) > 1 or self.completer.isVisible()
+            if not place.prefix:
+                is_due = bool(found) and (place.texts[-1:] == ["~"] or found[0].inserted[-1] == "=")
+            is_whole = any(each.word == place.prefix for each in found)
+            found = found if is_due and not is_whole else []
+        cursor = self.cursorRect().translated(self.viewport().pos())
+        cursor.translate(-self.fontMetrics().horizontalAdvance(place.prefix) - 4, 0)
+        self.completer.offer(found, cursor, select=was_asked or bool(place.prefix))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.completer.takes(event):
+            return
+        key, typed, before = event.key(), event.text(), self.text
+        if key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._new_line()
+        elif key == Qt.Key.Key_Backtab:
+            self._change_lines(lambda line: (0, min(_depth(line), len(_INDENT)), ""))
+        elif key == Qt.Key.Key_Tab and self.textCursor().hasSelection():
+            self._change_lines(lambda _: (0, 0, _INDENT))
+        elif key == Qt.Key.Key_Tab:
+            self.insertPlainText(_INDENT)
+        elif not (typed in _CLOSERS.values() and self._close_bracket(typed)):
+            super().keyPressEvent(event)
+        is_typing = bool(typed) and typed.isprintable() and self.text != before
+        if is_typing or (key == Qt.Key.Key_Backspace and self.completer.isVisible()):
+            self.suggest(was_asked=False)
+        elif key not in (Qt.Key.Key_Shift, Qt.Key.Key_Control):
+            self.completer.hide()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.completer.hide()
+        super().mousePressEvent(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self.completer.hide()
+        super().focusOutEvent(event)
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        """A dropped file is for the window to open."""
+        return source.hasText() and not any(url.isLocalFile() for url in source.urls())
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        text = source.text()
+        if "\t" in text:
+            axis = ", ".join(self._place().features) or "action"
+            if table := pasted_table(text, self.states, axis):
+                line = self.textCursor().block().text()
+                text = table.replace("\n", "\n" + line[: _depth(line)])
+        with _one_step(self.textCursor()) as cursor:
+            cursor.insertText(text)
+        self.ensureCursorVisible()
+
+    def _place(self) -> Place:
+        cursor = self.textCursor()
+        cursor.setPosition(cursor.selectionStart())
+        cursor.setPosition(0, KEEP)
+        return Place(cursor.selectedText().replace("\u2029", "\n"))
+
+    def _around_cursor(self) -> tuple[str, str]:
+        """The line before the selection, and after it."""
+        before, after = self.textCursor(), self.textCursor()
+        before.setPosition(before.selectionStart())
+        before.movePosition(Move.StartOfBlock, KEEP)
+        after.setPosition(after.selectionEnd())
+        after.movePosition(Move.EndOfBlock, KEEP)
+        return before.selectedText(), after.selectedText()
+
+    def _place_cursor(self, line: int, column: int) -> None:
+        block = self.document().findBlockByNumber(min(max(line, 0), self.blockCount() - 1))
+        cursor = QTextCursor(block)
+        cursor.setPosition(block.position() + min(column, block.length() - 1))
+        self.setTextCursor(cursor)
+
+    def _insert(self, text: str, replacing: int = 0) -> None:
+        """Types `text` over some UTF-16 units before the cursor, and goes to its CURSOR."""
+        head, _, tail = text.partition(CURSOR)
+        with _one_step(self.textCursor()) as cursor:
+            if replacing:
+                cursor.setPosition(cursor.position() - replacing, KEEP)
+            cursor.insertText(head)
+            position = cursor.position()
+            cursor.insertText(tail)
+        cursor.setPosition(position)
+        self.setTextCursor(cursor)
+
+    def _complete(self, suggestion: Suggestion) -> None:
+        inserted = suggestion.inserted
+        if self._around_cursor()[1].startswith(("(", "=")):
+            inserted = suggestion.word
+        self._insert(inserted, replacing=len(self._place().prefix.encode("utf-16-le")) // 2)
+
+    def _new_line(self) -> None:
+        before, after = self._around_cursor()
+        indent = before[: _depth(before)]
+        code = [token.text for token in scan(before) if token.kind != "COMMENT"]
+        closer = _CLOSERS.get(code[-1]) if code else None
+        if closer and after.lstrip().startswith(closer):
+            self._insert(f"\n{indent}{_INDENT}{CURSOR}\n{indent}")
+        else:
+            self._insert(f"\n{indent}{_INDENT if closer else ''}")
+
+    def _close_bracket(self, closer: str) -> bool:
+        """Steps back out of an indent, or over the bracket that a completion put in."""
+        before, after = self._around_cursor()
+        if self.textCursor().hasSelection():
+            return False
+        if before.isspace() and before.endswith(_INDENT):
+            self._insert(closer, replacing=len(_INDENT))
+            return True
+        line = before + after
+        if closer == ")" and after.startswith(")") and line.count("(") == line.count(")"):
+            self.moveCursor(Move.Right)
+            return True
+        return False
+
+    def _selected_blocks(self) -> Iterator[QTextBlock]:
+        cursor = self.textCursor()
+        block = self.document().findBlock(cursor.selectionStart())
+        yield block
+        while (block := block.next()).isValid() and block.position() < cursor.selectionEnd():
+            yield block
+
+    def _change_lines(self, change: Callable[[str], tuple[int, int, str]]) -> None:
+        """For each selected line, `change` gives a column, how much to remove, and what to add."""
+        with _one_step(self.textCursor()) as cursor:
+            for block in list(self._selected_blocks()):
+                if block.text().strip():
+                    column, removed, added = change(block.text())
+                    cursor.setPosition(block.position() + column)
+                    cursor.setPosition(cursor.position() + removed, KEEP)
+                    cursor.insertText(added)
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+@contextmanager
+def _one_step(cursor: QTextCursor) -> Iterator[QTextCursor]:
+    cursor.beginEditBlock()
+    try:
+        yield cursor
+    finally:
+        cursor.endEditBlock()

@@ -1,0 +1,208 @@
+"""How the text looks: colours, line numbers, and the marks of problems and matches."""
+
+from collections.abc import Iterator, Sequence
+
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFontDatabase,
+    QHelpEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QTextBlock,
+    QTextCharFormat,
+    QTextCursor,
+    QTextFormat,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QToolTip, QWidget
+
+from bayesdsl.diagnostics import Span
+
+from ..background.checking import Problem
+from ..theme import colours
+from ..widgets import tip
+from . import highlighting
+from .offsets import Offsets
+
+_FONT_SIZES = range(6, 41)
+
+
+class _Gutter(QWidget):
+    def __init__(self, view: "TextView") -> None:
+        super().__init__(view)
+        self._view = view
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        view, look = self._view, colours()
+        levels = {cursor.blockNumber(): problem.level for cursor, problem in view.marked[::-1]}
+        current, height = view.textCursor().blockNumber(), view.fontMetrics().height()
+        with QPainter(self) as painter:
+            painter.setFont(view.font())
+            painter.fillRect(event.rect(), QColor(look.page))
+            for block, top in view.visible_blocks():
+                line = block.blockNumber()
+                ink = QColor(look.ink if line == current else look.muted)
+                if line in levels:
+                    ink = QColor(look.bad if levels[line] == "error" else look.caution)
+                    painter.fillRect(0, top, 3, height, ink)
+                elif line != current:
+                    ink.setAlpha(170)
+                painter.setPen(ink)
+                area = QRect(0, top, self.width() - 6, height)
+                painter.drawText(area, Qt.AlignmentFlag.AlignRight, str(line + 1))
+
+
+class TextView(QPlainTextEdit):
+    edited = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = ""
+        self.marked: list[tuple[QTextCursor, Problem]] = []
+        self._matches: list[QTextCursor] = []
+        self._is_colouring = False
+        self._gutter = _Gutter(self)
+        self.setAccessibleName("Spec")
+        self.default_size = max(self.font().pointSize(), 9)
+        self.set_font_size(self.default_size)
+        self.set_wrapping(False)
+        self.textChanged.connect(self._note_change)
+        self.updateRequest.connect(self._follow_view)
+        self.cursorPositionChanged.connect(self._decorate)
+
+    def set_font_size(self, points: int) -> None:
+        font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+        font.setPointSize(min(max(points, _FONT_SIZES[0]), _FONT_SIZES[-1]))
+        self.setFont(font)
+        self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
+        self._fit_gutter()
+
+    def zoom(self, steps: int) -> None:
+        self.set_font_size(self.font().pointSize() + steps)
+
+    def set_wrapping(self, wraps: bool) -> None:
+        self.setLineWrapMode(self.LineWrapMode.WidgetWidth if wraps else self.LineWrapMode.NoWrap)
+
+    def cursor_over(self, span: Span, offsets: Offsets | None = None) -> QTextCursor:
+        offsets = offsets or Offsets(self.text)
+        cursor = QTextCursor(self.document())
+        start, end = (offsets.to_qt(min(each, len(self.text))) for each in span)
+        cursor.setPosition(start)
+        cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
+        return cursor
+
+    def mark_problems(self, problems: Sequence[Problem]) -> None:
+        """Their spans must be of the present text. From then on the marks move with it."""
+        offsets, self.marked = Offsets(self.text), []
+        for problem in problems:
+            start, end = problem.span
+            if not self.text[start:end].strip():
+                # A blank cannot be underlined; take the last character before it.
+                end = max(len(self.text[:start].rstrip()), 1)
+                start = end - 1
+            self.marked.append((self.cursor_over(Span(start, end), offsets), problem))
+        self._decorate()
+
+    def mark_matches(self, spans: Sequence[Span]) -> None:
+        offsets = Offsets(self.text)
+        self._matches = [self.cursor_over(span, offsets) for span in spans]
+        self._decorate()
+
+    def restyle(self) -> None:
+        self._decorate()
+        self._colour_visible()
+
+    def problems_at(self, point: QPoint) -> list[Problem]:
+        at = self.cursorForPosition(point).position()
+        return [p for c, p in self.marked if c.selectionStart() <= at <= c.selectionEnd()]
+
+    def visible_blocks(self) -> Iterator[tuple[QTextBlock, int]]:
+        """Each with its distance from the top."""
+        block = self.firstVisibleBlock()
+        top = self.blockBoundingGeometry(block).translated(self.contentOffset()).top()
+        while block.isValid() and top <= self.viewport().height():
+            yield block, round(top)
+            top += self.blockBoundingRect(block).height()
+            block = block.next()
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            told = "\n\n".join(problem.in_full for problem in self.problems_at(event.pos()))
+            QToolTip.showText(event.globalPos(), tip(told), self)
+            return True
+        return super().viewportEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_gutter()
+        self._colour_visible()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            super().wheelEvent(event)
+        elif turn := event.angleDelta().y():
+            self.zoom(1 if turn > 0 else -1)
+
+    def _note_change(self) -> None:
+        if self._is_colouring:
+            return
+        # toPlainText would turn no-break spaces into plain ones.
+        text = self.document().toRawText().replace("\u2029", "\n")
+        self._colour_visible()
+        if text != self.text:
+            self.text = text
+            self._fit_gutter()
+            self.edited.emit()
+
+    def _follow_view(self, _: QRect, scrolled_by: int) -> None:
+        self._gutter.update()
+        if scrolled_by:
+            self._colour_visible()
+
+    def _colour_visible(self) -> None:
+        """Only what is in view: colouring a long spec all at once would stall the window."""
+        if self._is_colouring:
+            return
+        self._is_colouring, look = True, colours()
+        try:
+            for block, _ in self.visible_blocks():
+                stamp = hash((block.text(), block.revision(), look.is_dark)) & 0x7FFFFFFF
+                if block.userState() != stamp:
+                    block.setUserState(stamp)
+                    block.layout().setFormats(highlighting.formats(block.text(), look))
+                    self.document().markContentsDirty(block.position(), block.length())
+        finally:
+            self._is_colouring = False
+
+    def _fit_gutter(self) -> None:
+        digits = max(len(str(self.blockCount())), 2)
+        width = 16 + self.fontMetrics().horizontalAdvance("9" * digits)
+        if width != self.viewportMargins().left():
+            self.setViewportMargins(width, 0, 0, 0)
+        self._gutter.setGeometry(0, 0, width, self.viewport().height())
+
+    def _decorate(self) -> None:
+        look = colours()
+        line, found = QTextCharFormat(), QTextCharFormat()
+        line.setBackground(QColor(look.wash))
+        line.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        found.setBackground(QColor(look.notice))
+        here = self.textCursor()
+        here.clearSelection()
+        styled = [(here, line), *((cursor, found) for cursor in self._matches)]
+        for cursor, problem in self.marked:
+            colour = QColor(look.bad if problem.level == "error" else look.caution)
+            wave = QTextCharFormat()
+            wave.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
+            wave.setUnderlineColor(colour)
+            colour.setAlpha(28)
+            wave.setBackground(colour)
+            styled.append((cursor, wave))
+        selections = []
+        for cursor, style in styled:
+            selections.append(selection := QTextEdit.ExtraSelection())
+            selection.cursor, selection.format = cursor, style
+        self.setExtraSelections(selections)
+        self._gutter.update()

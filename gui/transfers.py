@@ -1,0 +1,88 @@
+"""Tables in, and plots and decisions out."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFileDialog
+
+from bayesdsl.diagnostics import counted
+
+from .background import tabulating
+from .background.tabulating import Exported, Source
+from .files import choose_destination
+from .panels.fitting import FitDialog
+from .panels.reading import TABLES
+from .widgets import sentence
+
+if TYPE_CHECKING:
+    from .window import Window
+
+_PLOTS = "PNG image (*.png);;SVG drawing (*.svg);;PDF document (*.pdf)"
+_DECISIONS = "CSV (*.csv);;Parquet (*.parquet);;JSON Lines (*.jsonl)"
+
+
+def open_table(window: "Window") -> None:
+    if path := _choose_table(window, "Open Table"):
+        window.show_table(Source(path))
+
+
+def new_from_data(window: "Window") -> None:
+    if not (path := _choose_table(window, "New from Data")):
+        return
+    dialog = FitDialog(window, window.workers.data, path)
+    if dialog.exec() and window.files.new_from(dialog.text, f"{path.stem}.bayes"):
+        window.show_table(dialog.source)
+        if warnings := dialog.warnings:
+            more = [f"and {len(warnings) - 3} more"] if len(warnings) > 3 else []
+            window.notices.post("file", "\n".join(map(sentence, warnings[:3] + more)))
+    dialog.deleteLater()
+
+
+def export_plot(window: "Window") -> None:
+    if not window.plot.canvas.picture:
+        window.tell("There is no plot to export.")
+        return
+    name = f"{Path(window.files.name).stem}-{window.plot.view.kind}.png"
+    path = choose_destination(window, "Export Plot", window.files.folder / name, _PLOTS)
+    if path and (job := window.plot.export(path)):
+        done = partial(_report, window, f"Exported the plot to {path}.")
+        window.tell("Exporting the plot…")
+        window.workers.export(path, job, done, partial(_complain, window))
+
+
+def export_decisions(window: "Window") -> None:
+    overview = window.data.overview
+    if not (overview and window.data.export_button.isEnabled()):
+        window.tell("There are no decisions to export: open a table, and let it be decided.")
+        return
+    table = overview.source.path
+    proposal = table.with_name(f"{table.stem}-decisions.csv")
+    if not (path := choose_destination(window, "Export Decisions", proposal, _DECISIONS)):
+        return
+
+    def done(written: Exported) -> None:
+        told = f"Exported {counted(written.rows, 'row')} to {path}"
+        if written.bad_rows:
+            told += f", {written.bad_rows:,} of them with a problem and no action"
+        if written.prefix:
+            told += f"; the new columns begin with {written.prefix}"
+        window.tell(f"{told}.")
+
+    job = partial(tabulating.export, overview.spec, overview.source, path)
+    window.tell("Exporting the decisions…")
+    window.workers.export(path, job, done, partial(_complain, window))
+
+
+def _choose_table(window: "Window", title: str) -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(window, title, str(window.files.folder), TABLES)
+    return Path(name) if name else None
+
+
+def _report(window: "Window", message: str, _: object) -> None:
+    window.tell(message)
+
+
+def _complain(window: "Window", reason: str) -> None:
+    window.tell("")
+    window.notices.post("export", f"Cannot export: {sentence(reason)}")

@@ -1,0 +1,180 @@
+"""Small pieces that the panels share. Whatever comes from a spec is shown as plain text."""
+
+import html
+import math
+from collections.abc import Callable, Iterable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMessageBox,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+Part = QWidget | QLayout | None
+"""None is space that stretches."""
+
+
+def number(value: float, digits: int = 4) -> str:
+    if math.isfinite(value) and 10**digits <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def probability(value: float) -> str:
+    """Only certainty reads as 1."""
+    return number(value) if not 0.9999 < value < 1 else "> 0.9999"
+
+
+def sentence(message: str) -> str:
+    """A message from the library, with a full stop. It may begin with a name, so no capital."""
+    return message if message.endswith((".", "?")) else f"{message}."
+
+
+def tip(text: str) -> str:
+    """Qt guesses whether a tool tip is markup, so make it markup that says just this."""
+    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""
+
+
+def menu_text(text: str) -> str:
+    return text.replace("&", "&&").replace("\t", " ")
+
+
+def label(text: str = "", tone: str = "", wrap: bool = False) -> QLabel:
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(text)
+    made.setProperty("tone", tone)
+    if wrap:
+        made.setWordWrap(True)
+        made.setMinimumWidth(1)  # One long word must not widen its panel.
+    return made
+
+
+def say(target: QLabel, text: str, tone: str | None = None) -> None:
+    """Sets a label, which takes no room while it is empty."""
+    target.setText(text)
+    target.setVisible(bool(text))
+    if tone is not None:
+        set_tone(target, tone)
+
+
+def set_tone(widget: QWidget, tone: str) -> None:
+    if widget.property("tone") != tone:
+        widget.setProperty("tone", tone)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+class Line(QLabel):
+    """One line of text that is cut short rather than widening its panel."""
+
+    def __init__(self, text: str = "", tone: str = "", widest: int = 400) -> None:
+        super().__init__()
+        self._widest = widest
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("tone", tone)
+        self.setText(text)
+
+    def sizeHint(self) -> QSize:
+        metrics = self.fontMetrics()
+        return QSize(
+            min(metrics.horizontalAdvance(self.text()) + 2, self._widest), metrics.height()
+        )
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
+        with QPainter(self) as painter:
+            painter.drawText(area, int(self.alignment()) | Qt.TextFlag.TextSingleLine, text)
+
+
+def button(text: str, hint: str, clicked: Callable[[], object] | None = None) -> QToolButton:
+    made = QToolButton()
+    made.setText(text)
+    made.setToolTip(hint)
+    made.setAccessibleDescription(hint)
+    if clicked:
+        made.clicked.connect(lambda: clicked())
+    return made
+
+
+def picker(name: str, characters: int = 8) -> QComboBox:
+    """A drop-down list whose width does not depend on its longest entry."""
+    made = QComboBox()
+    made.setAccessibleName(name)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.setMinimumContentsLength(characters)
+    made.setMaxVisibleItems(20)
+    return made
+
+
+def _filled(layout: QBoxLayout, parts: Iterable[Part], margin: tuple[int, int], gap: int) -> None:
+    layout.setContentsMargins(*margin, *margin)
+    layout.setSpacing(gap)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+
+
+def row(*parts: Part, margin: tuple[int, int] = (0, 0), gap: int = 6) -> QHBoxLayout:
+    _filled(layout := QHBoxLayout(), parts, margin, gap)
+    return layout
+
+
+def column(*parts: Part, margin: tuple[int, int] = (0, 0), gap: int = 0) -> QVBoxLayout:
+    _filled(layout := QVBoxLayout(), parts, margin, gap)
+    return layout
+
+
+def boxed(layout: QLayout) -> QWidget:
+    box = QWidget()
+    box.setLayout(layout)
+    return box
+
+
+def strip(*parts: Part) -> QFrame:
+    """The bar along the top of a panel."""
+    bar = QFrame()
+    bar.setObjectName("strip")
+    bar.setLayout(row(*parts, margin=(10, 0), gap=4))
+    bar.setFixedHeight(bar.fontMetrics().height() + 22)
+    return bar
+
+
+def scrolled(content: QWidget) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    content.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return area
+
+
+def ask(
+    parent: QWidget, question: str, detail: str, buttons: QMessageBox.StandardButton
+) -> QMessageBox.StandardButton:
+    box = QMessageBox(QMessageBox.Icon.Warning, "bayesdsl", question, buttons, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"{question}\n\n{detail}")
+    answer = QMessageBox.StandardButton(box.exec())
+    box.deleteLater()
+    return answer
