@@ -14,7 +14,7 @@ from bayesdsl.evaluator.results import Weighing
 from bayesdsl.model import Model
 from bayesdsl.tables.observations import open_observations
 from bayesdsl.tables.options import Progress, ReadOptions
-from bayesdsl.tables.table import BadRows
+from bayesdsl.tables.table import BadRows, all_but
 
 _Z = 1.959963984540054
 """Intervals are of 95%."""
@@ -92,8 +92,7 @@ class Tally:
         self, evaluator: Evaluator, batch: Batch, states: Indices, skip: Iterable[int] = ()
     ) -> dict[int, str]:
         """Counts all but the rows in `skip`. Gives the reason for each that cannot be decided."""
-        readable = np.ones(batch.size, bool)
-        readable[list(skip)] = False
+        readable = all_but(skip, batch.size)
         problems = {}
         for start in range(0, batch.size, evaluator.block_size):
             rows = slice(start, start + evaluator.block_size)

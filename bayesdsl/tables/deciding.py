@@ -13,7 +13,7 @@ from bayesdsl.evaluator.batch import Batch
 from bayesdsl.evaluator.results import NO_ACTION
 from bayesdsl.tables.observations import Encoded, open_observations
 from bayesdsl.tables.options import Progress, ReadOptions
-from bayesdsl.tables.table import BadRows
+from bayesdsl.tables.table import BadRows, all_but
 from bayesdsl.tables.writing import Destination, Piece, output_format, write_pieces
 
 
@@ -71,8 +71,7 @@ def decide_file(
 
 def decide_chunk(evaluator: Evaluator, part: Encoded) -> Decisions:
     """A row that could not be read or decided is among the `problems`."""
-    unread = np.zeros(len(part.chunk), bool)
-    unread[list(part.problems)] = True
+    unread = ~all_but(part.problems, len(part.chunk))
 
     def batch_of(rows: slice) -> Batch:
         batch = part.batch.take(rows)

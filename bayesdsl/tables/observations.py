@@ -1,6 +1,6 @@
 """A table's rows as observations of a model, with their true states if it has them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from bayesdsl.model.parts import Observable
 from bayesdsl.tables.cells import CellReader, Refusal
 from bayesdsl.tables.opening import open_table
 from bayesdsl.tables.options import Progress, ReadOptions
-from bayesdsl.tables.table import BadRows, Chunk, Table
+from bayesdsl.tables.table import BadRows, Chunk, Table, all_but
 
 
 @dataclass
@@ -31,24 +31,34 @@ class Encoded:
 
 
 class Observations:
-    """Iterates over a table's chunks, encoded for an evaluator."""
+    """Iterates over a table's chunks, encoded for an evaluator.
+
+    The inputs in `unused` need no column, for a caller that takes no decisions.
+    """
 
     def __init__(
-        self, evaluator: Evaluator, table: Table, state: str | None, absent: Iterable[str]
+        self,
+        evaluator: Evaluator,
+        table: Table,
+        state: str | None,
+        absent: Iterable[str],
+        unused: Sequence[str],
     ) -> None:
         self.evaluator, self.table = evaluator, table
         model = evaluator.model
-        self._state_column = None if state is None else table.find(state)
+        self.state_column = None if state is None else table.find(state)
         self._states = Levels(
             Observable("the state", "levels", model.states, None, None, Span(0, 0))
         )
         self._cells = CellReader(table)
+        stand_ins = {model.inputs[name].column or name for name in unused} - {*table.headers}
         try:
-            self.columns = match_columns(model, table.headers, absent, "--absent {}")
+            found = match_columns(model, [*table.headers, *stand_ins], absent, "--absent {}")
         except ObservationError as error:
             raise table.error(error.reason) from None
+        self.columns = {name: index for name, index in found.items() if name not in unused}
         for name, index in self.columns.items():
-            if index == self._state_column:
+            if index == self.state_column:
                 raise table.error(f"{quoted(state)} cannot hold both the state and {name}")
         self._numeric = [name for name in evaluator.schema.numeric if name in self.columns]
 
@@ -74,7 +84,7 @@ class Observations:
             if (at := self.columns.get(name)) is not None:
                 batch[name][:], refusals[at] = self._cells.codes(chunk.cells.to_series(at), levels)
         states = np.full(len(chunk), MISSING)
-        if (at := self._state_column) is not None:
+        if (at := self.state_column) is not None:
             states, refusals[at] = self._cells.codes(chunk.cells.to_series(at), self._states)
         problems = dict(chunk.problems)
         for at, refusal in sorted(refusals.items()):
@@ -93,11 +103,12 @@ def open_observations(
     state: str | None = None,
     absent: Iterable[str] = (),
     reading: ReadOptions | None = None,
+    unused: Sequence[str] = (),
 ) -> Iterator[Observations]:
     observables = evaluator.model.observables.values()
     wanted = [name for each in observables for name in (each.name, each.column) if name]
     with open_table(source, reading, [*wanted, state] if state else wanted) as table:
-        yield Observations(evaluator, table, state, absent)
+        yield Observations(evaluator, table, state, absent, unused)
 
 
 @dataclass(frozen=True)
@@ -107,6 +118,7 @@ class Rows:
     values: dict[str, Array]
     """For each input and feature that has a column: numbers or NaN, or level codes or MISSING."""
     states: Indices | None
+    """MISSING where a row has none; None if no column of states was named."""
     places: Indices
     problems: dict[int, str]
     """With `keep_going`, why each row that was left out could not be read, by its line."""
@@ -128,24 +140,26 @@ def read_rows(
 ) -> Rows:
     """A whole table in memory, encoded. `state` names the column of true states, if any."""
     with open_observations(evaluator, source, state, absent, reading) as observations:
-        values: dict[str, list[Array]] = {name: [] for name in observations.columns}
-        states, places = [], []
-        problems: dict[int, str] = {}
-        bad = BadRows(observations.table, keep_going)
-        for part in observations:
-            bad.add(part.chunk.places, part.problems)
-            good = np.ones(len(part.chunk), bool)
-            good[list(part.problems)] = False
-            for name, pieces in values.items():
-                pieces.append(part.batch[name][good])
-            states.append(part.states[good])
-            places.append(part.chunk.places[good])
-            problems |= {int(part.chunk.places[r]): why for r, why in sorted(part.problems.items())}
-            if progress:
-                progress(part.chunk.done)
+        return gather(observations, BadRows(observations.table, keep_going), progress)
+
+
+def gather(observations: Observations, bad: BadRows, progress: Progress) -> Rows:
+    values: dict[str, list[Array]] = {name: [] for name in observations.columns}
+    states, places = [], []
+    problems: dict[int, str] = {}
+    for part in observations:
+        bad.add(part.chunk.places, part.problems)
+        good = all_but(part.problems, len(part.chunk))
+        for name, pieces in values.items():
+            pieces.append(part.batch[name][good])
+        states.append(part.states[good])
+        places.append(part.chunk.places[good])
+        problems |= {int(part.chunk.places[r]): why for r, why in sorted(part.problems.items())}
+        if progress:
+            progress(part.chunk.done)
     return Rows(
         {name: np.concatenate(pieces) for name, pieces in values.items()},
-        None if state is None else np.concatenate(states),
+        None if observations.state_column is None else np.concatenate(states),
         np.concatenate(places),
         problems,
         tuple(observations.table.notes),

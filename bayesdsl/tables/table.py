@@ -1,11 +1,12 @@
 """An open table, whatever its format."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
-from bayesdsl.arrays import Indices
+from bayesdsl.arrays import Indices, Mask
 from bayesdsl.diagnostics import listed, quoted, suggestion
 from bayesdsl.evaluator.columns import loosely
 from bayesdsl.syntax.scanner import normal_text
@@ -83,6 +84,12 @@ class BadRows:
     def nothing_left(self, purpose: str) -> TableError:
         message = f"there is no row with a state to {purpose}"
         return self.table.error(f"{message}; {self.first}" if self.first else message)
+
+
+def all_but(rows: Iterable[int], size: int) -> Mask:
+    kept = np.ones(size, bool)
+    kept[list(rows)] = False
+    return kept
 
 
 def column_keys(count: int) -> list[str]:

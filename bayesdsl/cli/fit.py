@@ -1,0 +1,151 @@
+"""bayesdsl fit"""
+
+import io
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bayesdsl.cli import options, table_options
+from bayesdsl.cli.output import print_json, progress_bar
+from bayesdsl.cli.score import as_record, show_score, warn_of_rows_left_out
+from bayesdsl.diagnostics import counted, listed, printable
+from bayesdsl.files import write_text
+from bayesdsl.model import load
+
+if TYPE_CHECKING:
+    from bayesdsl.fitting import Fitted
+
+_CHOICES = ("columns", "ignore", "families", "joint", "shared_covariance", "uniform_prior")
+
+
+def _families(_context: click.Context, _param: click.Parameter, items: Iterable[str]) -> Any:
+    pairs = [item.rpartition("=") for item in items]
+    for column, _, family in pairs:
+        if not column or not family:
+            raise click.BadParameter("write a column, =, and a family, as in mass=lognormal")
+    return {column.strip(): family.strip() for column, _, family in pairs}
+
+
+@click.command("fit")
+@table_options.data
+@table_options.state
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    type=click.Path(readable=False, allow_dash=True),
+    help="The spec to write, in place of standard output.",
+)
+@click.option("--columns", metavar="A,B", multiple=True, help="Use these columns, and no others.")
+@click.option("--ignore", metavar="A,B", multiple=True, help="Leave these columns out.")
+@click.option(
+    "--family",
+    "families",
+    metavar="COLUMN=FAMILY",
+    multiple=True,
+    callback=_families,
+    help="table, kde, mixture[:K], binomial[:N] or any family of the language. "
+    "The column * is all that would be normal. May be repeated.",
+)
+@click.option(
+    "--joint",
+    metavar="A,B",
+    multiple=True,
+    help="Fit these as one block; * is all that are normal. May be repeated.",
+)
+@click.option("--shared-covariance", is_flag=True, help="Give normals one spread for all states.")
+@click.option("--uniform-prior", is_flag=True, help="Make the states equally likely.")
+@click.option(
+    "--smooth",
+    metavar="A",
+    type=click.FloatRange(min=0),
+    default=1.0,
+    show_default=True,
+    help="Add A to each count in a feature's table.",
+)
+@click.option(
+    "--like",
+    metavar="SPEC",
+    type=click.Path(readable=False),
+    help="Refit the literal numbers of this spec's features, and keep all else.",
+)
+@options.settings
+@table_options.absent
+@click.option(
+    "--folds", metavar="K", type=click.IntRange(min=2), help="Score it out of sample, in K folds."
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Seed for dealing the folds.")
+@options.as_json
+@table_options.leave_out_bad_rows
+@table_options.reading
+def command(
+    data: str,
+    state: str,
+    output: str | None,
+    like: str | None,
+    settings: dict[str, str],
+    as_json: bool,
+    **choices: Any,
+) -> None:
+    """Write a spec from labelled rows.
+
+    It picks a family for each column, and leaves out ids, free text and constant columns.
+
+    \b
+      bayesdsl fit loans.csv --state outcome -o loans.bayes
+      bayesdsl fit loans.csv --state outcome --like loans.bayes --folds 10 -o loans.bayes
+    """
+    if like and any(choices[name] for name in _CHOICES):
+        raise click.UsageError("--like keeps the spec's features and prior; they cannot be chosen")
+    if not like and (settings or choices["absent"]):
+        raise click.UsageError(f"{'--set' if settings else '--absent'} goes with --like SPEC")
+    if output and output != "-" and data != "-" and _is_same_file(output, data):
+        raise click.UsageError("the spec would replace the table; give -o another name")
+
+    from bayesdsl.fitting import fit
+
+    model = load(like).with_params(settings) if like else None
+    choices["columns"] = choices["columns"] or None
+    with progress_bar("fitting") as progress:
+        fitted = fit(data, state, like=model, progress=progress, **choices)
+    to_file = output not in (None, "-")
+    if output and to_file:
+        write_text(output, fitted.text)
+    _summarise(fitted)
+    if as_json:
+        record = {key: getattr(fitted, key) for key in ("rows", "families", "left_out", "warnings")}
+        print_json(
+            record | (as_record(fitted.score) if fitted.score else {}) | {"spec": fitted.text}
+        )
+        return
+    with redirect_stdout(io.StringIO()) as report:
+        if fitted.score:
+            heading = f"{counted(fitted.score.rows, 'row')} scored in {choices['folds']} folds"
+            show_score(fitted.score, fitted.model, f"{heading}, each by a fit to the others")
+    text = report.getvalue()
+    if not to_file:  # As comments, so that what is printed is still a spec.
+        comments = "".join(f"# {line}".rstrip() + "\n" for line in text.splitlines())
+        text = f"{fitted.text}\n{comments}" if comments else fitted.text
+    click.echo(text.encode(), nl=False)
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return Path(first).resolve() == Path(second).resolve()
+
+
+def _summarise(fitted: "Fitted") -> None:
+    by_family: dict[str, list[str]] = {}
+    for header, family in fitted.families.items():
+        by_family.setdefault(family, []).append(header)
+    lines = [
+        f"fitted {counted(len(fitted.model.states), 'state')} to {counted(fitted.rows, 'row')}"
+    ]
+    lines += (f"  {family}: {listed(headers, most=30)}" for family, headers in by_family.items())
+    lines += (f"  left out {header}: {why}" for header, why in fitted.left_out.items())
+    click.echo("\n".join(map(printable, lines)), err=True)
+    table_options.warn_of(fitted.warnings)
+    if fitted.score:
+        warn_of_rows_left_out(fitted.score)

@@ -1,0 +1,210 @@
+"""A distribution as a spec writes it, with its literal numbers free to move."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesdsl.arrays import Array, floats
+from bayesdsl.distributions.base import Distribution, Family
+from bayesdsl.distributions.composite import Mixture, Truncated
+from bayesdsl.fitting import estimates, numerals
+from bayesdsl.fitting.edits import Edits, is_literal, is_rest, named_arguments
+from bayesdsl.fitting.groups import varies
+from bayesdsl.fitting.likelihood import Unknown, unknown
+from bayesdsl.model.signatures import SIGNATURES
+from bayesdsl.syntax import tree
+
+
+class Form(ABC):
+    """Its free numbers are always taken in the same order."""
+
+    is_smooth = True
+
+    @abstractmethod
+    def unknowns(self, x: Array) -> list[Unknown]: ...
+
+    @abstractmethod
+    def start(self, x: Array | None) -> list[float]:
+        """A guess from some values or, without them, what is written."""
+
+    @abstractmethod
+    def build(self, numbers: Iterator[float]) -> Distribution: ...
+
+    @abstractmethod
+    def write(self, numbers: Iterator[float], edits: Edits) -> None: ...
+
+
+@dataclass
+class Kept(Form):
+    """A `let`, a formula, or anything else with no numbers that can be refitted."""
+
+    distribution: Distribution
+
+    def unknowns(self, x: Array) -> list[Unknown]:
+        return []
+
+    def start(self, x: Array | None) -> list[float]:
+        return []
+
+    def build(self, numbers: Iterator[float]) -> Distribution:
+        return self.distribution
+
+    def write(self, numbers: Iterator[float], edits: Edits) -> None:
+        pass
+
+
+class FamilyForm(Form):
+    def __init__(self, call: tree.Call, distribution: Family) -> None:
+        self.family, self.nodes = type(distribution), named_arguments(call)
+        fields = estimates.respelled(self.family.name, vars(distribution))
+        self.written = {name: floats(fields[name]) for name in self.nodes}
+        # A binomial's n says what was counted; it is not an estimate.
+        self.free = [name for name, node in self.nodes.items() if is_literal(node) and name != "n"]
+        self.is_smooth = self.family.name not in estimates.WITH_CORNERS
+
+    def unknowns(self, x: Array) -> list[Unknown]:
+        return [unknown(name, x, self.family.is_discrete) for name in self.free]
+
+    def start(self, x: Array | None) -> list[float]:
+        name, values = self.family.name, {k: float(v.mean()) for k, v in self.written.items()}
+        if x is not None and varies(x := x[~estimates.out_of_reach(name, x)[0]]):
+            if name in ("bernoulli", "binomial"):
+                values["p"] = estimates.binomial_chance(x, values.get("n", 1))
+            else:
+                values = estimates.respelled(name, estimates.first_guess(name, x))
+        return [values[name] for name in self.free]
+
+    def build(self, numbers: Iterator[float]) -> Distribution:
+        values = self.written | {name: floats(next(numbers)) for name in self.free}
+        if "mode" in self.free:
+            values["mode"] = np.clip(values["mode"], values["low"], values["high"])
+        for each in self.family.parameters:
+            if each.name in values and each.instead_of and each.convert:
+                values[each.instead_of] = each.convert(values)
+                del values[each.name]
+        return self.family(**values)
+
+    def write(self, numbers: Iterator[float], edits: Edits) -> None:
+        values = {name: float(value.mean()) for name, value in self.written.items()}
+        self.put(estimates.with_margins(values | {k: next(numbers) for k in self.free}), edits)
+
+    def put(self, values: estimates.Values, edits: Edits) -> None:
+        for name in self.free:
+            edits.put(self.nodes[name], numerals.parameter(name, values))
+
+
+@dataclass
+class TruncatedForm(Form):
+    """Its limits stay: they say what can be observed."""
+
+    inner: Form
+    distribution: Truncated
+
+    def __post_init__(self) -> None:
+        self.is_smooth = self.inner.is_smooth
+
+    def unknowns(self, x: Array) -> list[Unknown]:
+        return self.inner.unknowns(x)
+
+    def start(self, x: Array | None) -> list[float]:
+        return self.inner.start(x)
+
+    def build(self, numbers: Iterator[float]) -> Distribution:
+        return replace(self.distribution, base=self.inner.build(numbers))
+
+    def write(self, numbers: Iterator[float], edits: Edits) -> None:
+        self.inner.write(numbers, edits)
+
+
+class MixtureForm(Form):
+    def __init__(self, node: tree.Chain, distribution: Mixture) -> None:
+        self.weight_nodes, nodes = mixture_terms(node)
+        self.parts = list(map(form_of, nodes, distribution.components))
+        self.weights = distribution.weights
+        self.is_smooth = all(part.is_smooth for part in self.parts)
+        self.free_weights = len(self.parts) if are_free(self.weight_nodes) else 0
+
+    def unknowns(self, x: Array) -> list[Unknown]:
+        own = [Unknown("weight", 1.0, False)] * self.free_weights
+        return own + [each for part in self.parts for each in part.unknowns(x)]
+
+    def start(self, x: Array | None) -> list[float]:
+        """Values are shared out in order, the least to the component that lies lowest."""
+        size = len(self.parts)
+        shares: Sequence[Array | None] = [None] * size
+        weights = np.maximum(self.weights.mean(axis=1), 1e-3)
+        if x is not None:
+            slices, weights = np.array_split(np.sort(x), size), np.ones(size)
+            shares = [slices[rank] for rank in np.argsort(np.argsort(self._heights()))]
+        inner = (part.start(share) for part, share in zip(self.parts, shares, strict=True))
+        return [*weights[: self.free_weights], *(number for each in inner for number in each)]
+
+    def _heights(self) -> list[float]:
+        parts = [part.build(iter(part.start(None))) for part in self.parts]
+        if self.weights.shape[1] > 1 or any(np.size(p.log_density(np.zeros(1))) > 1 for p in parts):
+            return list(range(len(parts)))  # Quantiles need parameters that no input moves.
+        return [part.quantile(floats([0.5])).item() for part in parts]
+
+    def _weights(self, numbers: Iterator[float]) -> Array:
+        weights = floats([next(numbers) for _ in range(self.free_weights)])
+        return (weights / weights.sum())[:, None] if self.free_weights else self.weights
+
+    def build(self, numbers: Iterator[float]) -> Distribution:
+        return Mixture(self._weights(numbers), tuple(part.build(numbers) for part in self.parts))
+
+    def write(self, numbers: Iterator[float], edits: Edits) -> None:
+        weights = self._weights(numbers)
+        if self.free_weights:
+            put_weights(self.weight_nodes, weights.ravel().tolist(), edits)
+        for part in self.parts:
+            part.write(numbers, edits)
+
+
+def form_of(node: tree.Expr, distribution: Distribution) -> Form:
+    match node, distribution:
+        case tree.Call() as call, Family() as family:
+            return FamilyForm(call, family)
+        case tree.Call() as call, Truncated() as truncated:
+            return TruncatedForm(form_of(call.arguments[0].value, truncated.base), truncated)
+        case tree.Chain() as chain, Mixture() as mixture:
+            return MixtureForm(chain, mixture)
+    return Kept(distribution)
+
+
+def mixture_terms(node: tree.Chain) -> tuple[list[tree.Expr], list[tree.Expr]]:
+    """Each term's weight, and its distribution."""
+    weights, parts = [], []
+    for term in node.operands if node.operators[0] == "+" else [node]:
+        assert isinstance(term, tree.Chain)
+        operands, operators = term.operands, term.operators
+        named = [at for at, each in enumerate(operands) if not (is_literal(each) or is_rest(each))]
+        called = [at for at in named if _calls_a_family(operands[at])]
+        at = (called or named)[-1]
+        others = operands[:at] + operands[at + 1 :]
+        span = others[0].span.through(others[-1].span)
+        if len(others) == 1:
+            weights.append(others[0])
+        elif at == 0 and operators[0] == "*":
+            weights.append(tree.Chain(others, operators[1:], span))
+        elif at == len(others):
+            weights.append(tree.Chain(others, operators[:-1], span))
+        else:
+            weights.append(term)
+        parts.append(operands[at] if called else tree.Name("", term.span))
+    return weights, parts
+
+
+def _calls_a_family(node: tree.Expr) -> bool:
+    calls = (part for part in tree.walk(node) if isinstance(part, tree.Call))
+    return any(call.function.text in SIGNATURES for call in calls)
+
+
+def are_free(weights: Sequence[tree.Expr]) -> bool:
+    return all(is_literal(node) or is_rest(node) for node in weights)
+
+
+def put_weights(nodes: Sequence[tree.Expr], weights: Sequence[float], edits: Edits) -> None:
+    for node, weight in zip(nodes, weights, strict=True):
+        edits.put(node, numerals.share(weight, min(weights)))

@@ -1,0 +1,178 @@
+"""Normals of one or more features, and mixtures of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesdsl.arrays import Array, logsumexp
+from bayesdsl.diagnostics import counted, listed
+from bayesdsl.distributions.joint import JointNormal
+from bayesdsl.fitting.estimates import sd_of
+from bayesdsl.fitting.groups import FLOOR, Grouped, varies
+
+_SINGULAR = 1e-10
+_STARTS = 6
+_TRIAL_ROWS = 2000
+_ROWS_PER_COMPONENT = 5
+
+
+class Gaussian(NamedTuple):
+    mean: Array
+    sd: Array
+    corr: Array
+
+
+Components = list[tuple[float, Gaussian]]
+
+
+def fit_normal(features: Sequence[Grouped], group: int, mean: Array | None = None) -> Gaussian:
+    """Means and sds use each feature's own rows, and a correlation the rows that have both.
+
+    `mean` is NaN but for the features whose means are known.
+    """
+    samples = [feature.sample(group, "normal") for feature in features]
+    means, sds = np.array([x.mean() for x in samples]), np.array([sd_of(x) for x in samples])
+    corr = _correlations(features, [group])
+    if mean is not None:
+        # The spread about a known mean takes in how far the rows lie from it.
+        sizes = np.array([len(x) for x in samples])
+        gap = np.nan_to_num(means - mean) / sds
+        shrink = np.where(np.isnan(mean), 1, np.sqrt((sizes - 1) / sizes))
+        second = corr * np.outer(shrink, shrink) + np.outer(gap, gap)
+        widening = np.sqrt(np.diag(second))
+        means, sds = np.where(np.isnan(mean), means, mean), sds * widening
+        corr = second / np.outer(widening, widening)
+    return Gaussian(means, sds, _definite(corr, features, f"for {features[0].labels[group]}"))
+
+
+def fit_sharing_covariance(features: Sequence[Grouped]) -> list[Gaussian]:
+    groups = range(len(features[0].labels))
+    for each in features:
+        if not each.pooled_sd:
+            each.warn(f"{each.name} varies in no state, so its sd is {FLOOR:.0%} of the feature's")
+    sds = np.array([each.pooled_sd or FLOOR * each.spread for each in features])
+    corr = _definite(_correlations(features, groups), features, "that the states share")
+    return [
+        Gaussian(np.array([each.observed(group).mean() for each in features]), sds, corr)
+        for group in groups
+    ]
+
+
+def _correlations(features: Sequence[Grouped], groups: Sequence[int]) -> Array:
+    """Pooled over some groups; 0 where too few rows have both features."""
+    size = len(features)
+    products, squares = np.zeros((2, size, size))
+    for group in groups if size > 1 else ():
+        rows = features[0].groups == group
+        z = np.array([_standard(each, group, each.values[rows]) for each in features])
+        present = (~np.isnan(z)).astype(float)
+        z = np.nan_to_num(z)
+        pairs, sums = np.maximum(present @ present.T, 1), z @ present.T
+        products += z @ z.T - sums * sums.T / pairs
+        squares += z**2 @ present.T - sums**2 / pairs
+    is_known = np.minimum(squares, squares.T) > 1e-12 * np.diag(squares).min()
+    corr = np.where(is_known, products / np.sqrt(squares * squares.T), 0.0).clip(-1, 1)
+    np.fill_diagonal(corr, 1.0)
+    return np.asarray((corr + corr.T) / 2)
+
+
+def _standard(feature: Grouped, group: int, values: Array) -> Array:
+    if not varies(x := feature.by_group[group]):
+        return values * 0.0
+    return np.asarray((values - x.mean()) / feature.spread)
+
+
+def _definite(corr: Array, features: Sequence[Grouped], whose: str) -> Array:
+    least = np.linalg.eigvalsh(corr)[0]
+    if least > _SINGULAR * len(corr):
+        return corr
+    kept = (1 - FLOOR) / (1 - least)
+    features[0].warn(
+        f"the covariance of {listed(each.name for each in features)} {whose} is "
+        f"{'singular' if least > -1e-6 else 'not positive definite'}, "
+        f"so its correlations are shrunk by {1 - kept:.0%}"
+    )
+    return np.asarray(kept * corr + (1 - kept) * np.eye(len(corr)))
+
+
+def fit_mixture(features: Sequence[Grouped], group: int, size: int) -> Components:
+    """By EM on the complete rows, from several seeded starts. Ordered by the first mean.
+
+    With too few rows for that, it is one normal.
+    """
+    first, names = features[0], listed(each.name for each in features)
+    x = np.array([each.values[first.groups == group] for each in features])
+    is_missing = np.isnan(x)
+    partial = np.count_nonzero(is_missing.any(axis=0) & ~is_missing.all(axis=0))
+    x = x[:, ~is_missing.any(axis=0)]
+    if x.shape[1] < size * (_ROWS_PER_COMPONENT + len(x)) or not all(map(varies, x)):
+        first.warn(f"too few values of {names} differ for {first.labels[group]} to fit a mixture")
+        return [(1.0, fit_normal(features, group))]
+    if partial:
+        rows = counted(int(partial), "row")
+        first.warn(f"the mixture of {names} for {first.labels[group]} leaves out {rows} with gaps")
+    centre, scale = x.mean(axis=1), np.array([sd_of(row) for row in x])
+    z = (x - centre[:, None]) / scale[:, None]
+    # No component is narrower than the rounding of the values, or it would sit on a tie.
+    floor = np.array([max(np.diff(np.unique(row)).min() ** 2 / 12, 1e-24) for row in z])
+    random = np.random.default_rng(0)
+    few = z[:, random.permutation(z.shape[1])[:_TRIAL_ROWS]]
+    trials = (_climb(few, _start(few, size, n, random), floor, 40) for n in range(_STARTS))
+    best = max(trials, key=lambda trial: trial[1])[0]
+    found, _ = _climb(z, _expect(z, best)[0], floor, 500)
+    return [
+        (weight, Gaussian(centre + scale * part.mean, scale * part.sd, part.corr))
+        for weight, part in sorted(found, key=lambda pair: pair[1].mean[0])
+    ]
+
+
+def _start(z: Array, size: int, attempt: int, random: np.random.Generator) -> Array:
+    """Each row's share in each component: side by side, one inside another, or by k-means++."""
+    if attempt < 2:
+        along = np.linalg.eigh(z @ z.T)[1][:, -1] @ z if attempt == 0 else (z**2).sum(axis=0)
+        nearest = np.argsort(np.argsort(along)) * size // z.shape[1]
+    else:
+        distances = [((z - z[:, [random.integers(z.shape[1])]]) ** 2).sum(axis=0)]
+        while len(distances) < size:
+            chances = np.min(distances, axis=0) + 1e-300
+            chosen = random.choice(z.shape[1], p=chances / chances.sum())
+            distances.append(((z - z[:, [chosen]]) ** 2).sum(axis=0))
+        nearest = np.argmin(distances, axis=0)
+    return np.asarray(nearest == np.arange(size)[:, None], float)
+
+
+def _climb(z: Array, shares: Array, floor: Array, steps: int) -> tuple[Components, float]:
+    before = -np.inf
+    for _ in range(steps):
+        components = [_component(z, row + 1e-300, floor) for row in shares]
+        shares, fit = _expect(z, components)
+        if abs(fit - before) < 1e-9:
+            break
+        before = fit
+    return components, fit
+
+
+def _component(z: Array, shares: Array, floor: Array) -> tuple[float, Gaussian]:
+    weights = shares / shares.sum()
+    mean = z @ weights
+    gaps = z - mean[:, None]
+    cov = (gaps * weights) @ gaps.T
+    if shares.sum() < len(z) + 1.5:  # It would close in on a row or two.
+        cov += FLOOR * np.eye(len(z))
+    sd = np.sqrt(np.maximum(np.diag(cov), floor))
+    corr = (cov + cov.T) / 2 / np.outer(sd, sd) * (1 - 1e-6)
+    np.fill_diagonal(corr, 1.0)
+    return float(shares.mean()), Gaussian(mean, sd, corr)
+
+
+def _expect(z: Array, components: Components) -> tuple[Array, float]:
+    """Each row's share in each component, and the mean log likelihood."""
+    terms = np.array(
+        [
+            np.log(weight) + JointNormal(*(each[..., None] for each in part)).log_density(z)
+            for weight, part in components
+        ]
+    )
+    total = logsumexp(terms)
+    return np.exp(terms - total), float(total.mean())

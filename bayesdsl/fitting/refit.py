@@ -1,0 +1,142 @@
+"""Refits the literal numbers of a spec's features, and leaves the rest of its text alone."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bayesdsl.arrays import Array, Indices
+from bayesdsl.diagnostics import BayesError, listed
+from bayesdsl.evaluator.batch import MISSING, Batch
+from bayesdsl.fitting import numerals
+from bayesdsl.fitting.edits import Edits, is_literal, is_rest
+from bayesdsl.fitting.groups import Grouped
+from bayesdsl.fitting.refit_laws import LawRefitter, Unfit
+from bayesdsl.fitting.sample import count_cells
+from bayesdsl.model import Model
+from bayesdsl.model.check_tables import lay_out
+from bayesdsl.model.grids import Axis, Probabilities, describe_position
+from bayesdsl.model.parts import BINARY_LEVELS, LawBlock, TableBlock
+from bayesdsl.model.scope import Scope
+from bayesdsl.syntax import tree
+from bayesdsl.syntax.formatter import format_spec
+
+
+class Refitter:
+    """`error` makes an error that names the place of one of the batch's rows."""
+
+    def __init__(
+        self,
+        model: Model,
+        batch: Batch,
+        states: Indices,
+        smooth: float,
+        error: Callable[[str, int], BayesError],
+    ) -> None:
+        self.model, self.batch, self.states, self.smooth = model, batch, states, smooth
+        self.error = error
+        self.edits = Edits(model.source)
+        self.warnings: list[str] = []
+
+    def write(self) -> str:
+        blocks = {block.names[0]: block for block in self.model.blocks}
+        for statement in self.model.parsed.statements:
+            if isinstance(statement, tree.Feature):
+                block, body = blocks[statement.declared[0].name.text], statement.body
+                if all(self.batch.missing(name).all() for name in block.names):
+                    self.warnings.append(f"{listed(block.names)} has no values, and is kept")
+                elif isinstance(block, TableBlock) and isinstance(body, tree.Table):
+                    self._table(block, [cell for row in body.rows for cell in row.cells])
+                elif isinstance(block, LawBlock) and not isinstance(body, tree.Table):
+                    self._laws(block, body)
+        if not self.edits:
+            self.warnings.append(
+                "nothing changed: only the literal numbers of features are refitted"
+            )
+        before, after = self.model.source.text, self.edits.apply()
+        return format_spec(after) if format_spec(before) == before else after
+
+    def _table(self, block: TableBlock, nodes: Sequence[tree.Expr]) -> None:
+        """Conditions that a `*` gives the same cells are counted together."""
+        table, names = block.table, listed(block.names)
+        codes = [self.states, *(self.batch[name] for name in (*block.parents, *block.names))]
+        conditions = table.layout.shape[: table.given]
+        layout = table.layout.reshape(int(np.prod(conditions)), -1)
+        counts = count_cells(codes, table.layout.shape).reshape(layout.shape)
+        lines, first, which = np.unique(layout, axis=0, return_index=True, return_inverse=True)
+        if sum(len(np.unique(cells)) for cells in lines) > len(np.unique(lines)):
+            self.warnings.append(f"{names} is kept as it was: a * ties its states together in part")
+            return
+        for line, cells in enumerate(lines):
+            position = tuple(map(int, np.unravel_index(first[line], conditions)))
+            label = describe_position(table.axes[: table.given], position)
+            seen = counts[which.ravel() == line].sum(axis=0)
+            if not seen.any():
+                self.warnings.append(f"{names} has no values for {label}, and is kept there")
+            elif table.formulas.keys().isdisjoint(cells.tolist()):
+                self._line(table, nodes, cells, seen + self.smooth)
+            elif any(is_literal(nodes[cell]) for cell in cells):
+                self.warnings.append(f"{names} for {label} is kept as it was: inputs move it")
+
+    def _line(
+        self, table: Probabilities, nodes: Sequence[tree.Expr], cells: Indices, counts: Array
+    ) -> None:
+        """The literals and `rest` share what the other cells leave, as their counts do."""
+        free = np.array([is_literal(nodes[cell]) or is_rest(nodes[cell]) for cell in cells])
+        fixed = table.constants[cells[~free]].sum()
+        if not counts[free].any():
+            return
+        if not table.are_weights:
+            counts = counts * max(1 - fixed, 0) / counts[free].sum()
+        elif fixed and counts[~free].any():
+            counts = counts * fixed / counts[~free].sum()
+        rest = min((n for n, c in zip(counts, cells, strict=True) if is_rest(nodes[c])), default=1)
+        for cell in np.unique(cells[free]):
+            value = counts[cells == cell].mean()
+            text = numerals.share(value, rest or 1e-17)
+            if table.are_weights:
+                text = numerals.number(value) if fixed else numerals.count(value)
+            self.edits.put(nodes[cell], text)
+
+    def _laws(self, block: LawBlock, lines: Sequence[tree.Row]) -> None:
+        model, batch = self.model, self.batch
+        owners = lay_out(
+            Scope(model.source), [line.key for line in lines], self._axes(block), block.span, ""
+        )
+        known = np.all([~batch.missing(n) for n in (*block.parents, *block.variables)], axis=0)
+        groups = np.where(known, owners[self.states, *(batch[n] for n in block.parents)], -1)
+        labels = [model.source.at(line.key.span) for line in lines]
+        features = [
+            Grouped(name, self._numbers(name), groups, labels, self.warnings.append)
+            for name in block.names
+        ]
+        for group, line in enumerate(lines):
+            if not (owners == group).any():
+                continue
+            if empty := [each.name for each in features if not len(each.by_group[group])]:
+                self.warnings.append(
+                    f"{listed(empty)} has no values for {labels[group]}, and is kept there"
+                )
+                continue
+            rows = np.flatnonzero((groups == group) & ~batch.missing(block.names[0]))
+            own = batch.take(rows)
+            written = block.laws[block.layout[owners == group][0]].bind(own.context())
+            if own.faults:
+                row = int(np.argmax(own.faulty_rows()))
+                raise self.error(own.reason(row), rows[row])
+            try:
+                LawRefitter(features, group, self.smooth, self.edits).refit(line.value, written)
+            except Unfit as unfit:
+                row = rows[np.argmax(unfit.rows)]
+                message = f"for {labels[group]}, {unfit.why} {batch.show(block.names, row)}"
+                raise self.error(message, row) from None
+
+    def _axes(self, block: LawBlock) -> tuple[Axis, ...]:
+        parents = (self.model.observables[name] for name in block.parents)
+        return Axis("state", self.model.states), *(
+            Axis(each.name, BINARY_LEVELS if each.kind == "binary" else each.levels)
+            for each in parents
+        )
+
+    def _numbers(self, name: str) -> Array:
+        values = self.batch[name]
+        return values if values.dtype.kind == "f" else np.where(values == MISSING, np.nan, values)

@@ -1,0 +1,247 @@
+"""Writes a new spec: each block's estimates, with comments that say what they are."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from bayesdsl.arrays import Array
+from bayesdsl.diagnostics import counted, printable, quoted
+from bayesdsl.evaluator.batch import MISSING
+from bayesdsl.fitting import estimates, normals, numerals
+from bayesdsl.fitting.groups import Grouped, varies
+from bayesdsl.fitting.normals import Components, Gaussian
+from bayesdsl.fitting.plan import Column, Plan
+from bayesdsl.fitting.sample import Sample, count_cells
+from bayesdsl.syntax.formatter import format_spec
+from bayesdsl.syntax.scanner import write_label, write_number
+
+_WIDTH = 100
+_MOST_STATES_IN_TEMPLATE = 6
+_SKEWED = 2.0
+
+
+@dataclass(frozen=True)
+class Method:
+    smooth: float = 1.0
+    shared_covariance: bool = False
+    uniform_prior: bool = False
+
+
+class SpecWriter:
+    def __init__(self, plan: Plan, method: Method, sample: Sample) -> None:
+        self.plan, self.method, self.values, self.states = (
+            plan,
+            method,
+            sample.values,
+            sample.states,
+        )
+        self.labels = [write_label(state) for state in plan.states]
+        self.warnings: list[str] = []
+
+    def write(self) -> str:
+        parts = [self._preamble(), self._states(), *map(self._block, self.plan.blocks)]
+        return format_spec("\n\n".join([*parts, self._losses()]), "<fitted>")
+
+    def _preamble(self) -> str:
+        plan = self.plan
+        lines = _comment(
+            f"Fitted to {counted(len(self.states), 'row')} of {plan.source}, "
+            f"with the state in the column {quoted(plan.state_header)}."
+        )
+        if plan.left_out:
+            lines += ["#", "# Left out:"]
+            lines += (printable(f"#   {header}: {why}") for header, why in plan.left_out.items())
+        return "\n".join(lines)
+
+    def _states(self) -> str:
+        counts = np.bincount(self.states, minlength=len(self.labels))
+        for state in np.flatnonzero(counts == 1):
+            self.warnings.append(f"the state {self.labels[state]} has only one row")
+        states = f"states {_run_on(self.labels)}"
+        if self.method.uniform_prior:
+            return f"{states}\n\nprior uniform"
+        entries = [f"{label}: {count}" for label, count in zip(self.labels, counts, strict=True)]
+        prior = f"prior weights {{ {', '.join(entries)} }}"
+        if len(prior) > _WIDTH:
+            prior = "\n".join(["prior weights {", *entries, "}"])
+        advice = "# Rows of each state. Change these if the states are more or less common in use."
+        return f"{states}\n\n{advice}\n{prior}"
+
+    def _block(self, block: Sequence[Column]) -> str:
+        earlier, family = len(self.warnings), block[0].family
+        if family == "table":
+            remark, rows = self._table(block)
+        else:
+            remark, laws = self._bernoulli(block[0]) if family == "bernoulli" else self._laws(block)
+            rows = [f"{label} ~ {law}" for label, law in zip(self.labels, laws, strict=True)]
+        if missing := sum(int(self._is_missing(each).sum()) for each in block):
+            remark += f" {counted(missing, 'cell is', 'cells are')} missing."
+        comments = _comment(remark)
+        for warning in dict.fromkeys(self.warnings[earlier:]):
+            comments += _comment(f"Warning: {warning}.")
+        names = _run_on([each.naming.declaration for each in block])
+        opening = f"feature {names}{' weights' if family == 'table' else ''} {{"
+        return "\n".join([*comments, opening, *rows, "}"])
+
+    def _is_missing(self, column: Column) -> Array:
+        values = self.values[column.name]
+        return np.asarray(values == MISSING if column.levels else np.isnan(values))
+
+    def _counts(self, block: Sequence[Column]) -> Array:
+        """(states, combinations of levels), smoothed."""
+        shape = (len(self.labels), *(len(each.levels) for each in block))
+        codes = [self.states, *(self.values[each.name] for each in block)]
+        counts = count_cells(codes, shape).reshape(shape[0], -1) + self.method.smooth
+        overall = counts.sum(axis=0) if counts.any() else 1.0
+        for state in np.flatnonzero(~counts.any(axis=1)):
+            names = ", ".join(each.name for each in block)
+            self.warnings.append(
+                f"{names} has no values for {self.labels[state]}, so all rows stand in"
+            )
+            counts[state] = overall
+        return counts
+
+    @property
+    def _smoothing(self) -> str:
+        return f", each plus {write_number(self.method.smooth)}" if self.method.smooth else ""
+
+    def _table(self, block: Sequence[Column]) -> tuple[str, list[str]]:
+        cells = [list(map(numerals.count, row)) for row in self._counts(block)]
+        names = ", ".join(each.name for each in block)
+        combinations = product(*(each.levels for each in block))
+        levels = [", ".join(map(write_label, parts)) for parts in combinations]
+        across = _grid(f"state \\ {names}", self.labels, levels, cells)
+        down = _grid(f"{names} \\ state", levels, self.labels, list(zip(*cells, strict=True)))
+        is_wide = _width(across) > min(_WIDTH - 20, max(_width(down), 60))
+        rows = down if is_wide and _width(down) < _width(across) else across
+        return f"Counts{self._smoothing}.", [" | ".join(row) for row in rows]
+
+    def _bernoulli(self, column: Column) -> tuple[str, list[str]]:
+        laws = [
+            f"bernoulli(p={numerals.share(yes / (no + yes))})" for no, yes in self._counts([column])
+        ]
+        return f"The chance of 1, true or yes, from the two counts{self._smoothing}.", laws
+
+    def _laws(self, block: Sequence[Column]) -> tuple[str, list[str]]:
+        features = [
+            Grouped(
+                each.name, self.values[each.name], self.states, self.labels, self.warnings.append
+            )
+            for each in block
+        ]
+        family, size, states = block[0].family, block[0].size, range(len(self.labels))
+        if family == "normal":
+            return self._normals(features)
+        if family == "mixture":
+            mixtures = (normals.fit_mixture(features, state, size or 1) for state in states)
+            return f"A mixture of {counted(size or 1, 'normal')}.", list(map(_mixture, mixtures))
+        samples = [features[0].sample(state, family) for state in states]
+        if family == "kde":
+            return "A normal kernel on each value, of Silverman's width.", list(map(_kde, samples))
+        if family == "binomial":
+            trials = size or max(features[0].everything.max(), 1)
+            fits = [{"n": trials, "p": estimates.binomial_chance(x, trials)} for x in samples]
+            remark = "Binomial." if size else "Binomial; n is the greatest count seen."
+            return remark, [_call(family, values) for values in fits]
+        laws = [_call(family, estimates.estimate(family, x)) for x in samples]
+        return f"{family.replace('_', ' ').capitalize()}.", laws
+
+    def _normals(self, features: Sequence[Grouped]) -> tuple[str, list[str]]:
+        remark = "Normal" if len(features) == 1 else "Jointly normal"
+        if self.method.shared_covariance:
+            fits = normals.fit_sharing_covariance(features)
+            remark += ", with one spread for all states"
+        else:
+            fits = [normals.fit_normal(features, state) for state in range(len(self.labels))]
+        if len(features) == 1 and _skewness(features[0]) > _SKEWED:
+            other = "lognormal" if features[0].everything.min() > 0 else "kde"
+            remark += f", though its long upper tail suggests {other}"
+        return f"{remark}.", list(map(_normal, fits))
+
+    def _losses(self) -> str:
+        lines = _comment(
+            "With no losses given, every mistake costs 1 and the action is the most probable "
+            "state. To let it pass on close calls, add `loss zero_one(reject=0.1)`. To say what "
+            "each action costs in each state, add a table of losses"
+            + (", such as:" if len(self.labels) <= _MOST_STATES_IN_TEMPLATE else ".")
+        )
+        if len(self.labels) <= _MOST_STATES_IN_TEMPLATE:
+            cells = [[str(int(a != s)) for s in self.labels] for a in self.labels]
+            rows = map(" | ".join, _grid("action \\ state", self.labels, self.labels, cells))
+            table = format_spec("\n".join(["loss {", *rows, "}"]))
+            lines += ["#", *(printable(f"# {line}") for line in table.split("\n")[:-1])]
+        return "\n".join(lines)
+
+
+def _skewness(feature: Grouped) -> float:
+    """Within the states."""
+    parts = [(x - x.mean()) / estimates.sd_of(x) for x in feature.by_group if varies(x)]
+    return float(np.mean(np.concatenate(parts) ** 3)) if parts else 0.0
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(printable(text), _WIDTH - 2)]
+
+
+def _run_on(items: Sequence[str]) -> str:
+    one_line = ", ".join(items)
+    return one_line if len(one_line) < _WIDTH - 12 else ",\n".join(items)
+
+
+def _grid(
+    corner: str, down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[str]]
+) -> list[list[str]]:
+    return [[corner, *across], *([label, *row] for label, row in zip(down, cells, strict=True))]
+
+
+def _width(grid: list[list[str]]) -> int:
+    return sum(max(map(len, column)) + 3 for column in zip(*grid, strict=True))
+
+
+def _call(family: str, values: estimates.Values) -> str:
+    return f"{family}({', '.join(f'{k}={numerals.parameter(k, values)}' for k in values)})"
+
+
+def _arguments(family: str, arguments: Sequence[str]) -> str:
+    """On one line if they fit, else each on its own."""
+    one_line = f"{family}({', '.join(arguments)})"
+    if len(one_line) < _WIDTH - 16 and "\n" not in one_line:
+        return one_line
+    return "".join([f"{family}(\n", *(f"{argument},\n" for argument in arguments), ")"])
+
+
+def _normal(fit: Gaussian) -> str:
+    if len(fit.mean) == 1:
+        return _call("normal", {"mean": fit.mean[0], "sd": fit.sd[0]})
+    digits = numerals.digits_for(fit.corr)
+    rows = [f"[{', '.join(write_number(value, digits) for value in row)}]" for row in fit.corr]
+    corr = "".join(["[\n", *(f"{row},\n" for row in rows), "]"])
+    return _arguments(
+        "normal",
+        [
+            f"mean={numerals.vector(map(numerals.location, fit.mean, fit.sd))}",
+            f"sd={numerals.vector(write_number(sd, digits) for sd in fit.sd)}",
+            f"corr={write_number(fit.corr[0, 1], digits) if len(rows) == 2 else corr}",
+        ],
+    )
+
+
+def _mixture(components: Components) -> str:
+    if len(components) == 1:
+        return _normal(components[0][1])
+    return " +\n".join(f"{numerals.number(weight)} * {_normal(fit)}" for weight, fit in components)
+
+
+def _kde(x: Array) -> str:
+    points, weights, kernel_sd = estimates.kernels(x)
+
+    def arguments() -> Iterator[str]:
+        yield f"kernel_sd={numerals.number(kernel_sd)}"
+        yield f"points={numerals.vector(numerals.location(each, kernel_sd) for each in points)}"
+        if weights.max() > 1:
+            yield f"weights={numerals.vector(map(numerals.count, weights))}"
+
+    return _arguments("kde", list(arguments()))
