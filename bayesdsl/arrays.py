@@ -35,8 +35,16 @@ else:
     special = _Special()
 
 __all__ = [
-    *("EPSILON", "Array", "Indices", "Mask", "at_row", "floats", "log1mexp"),
-    *("logsumexp", "quietly", "special"),
+    "EPSILON",
+    "Array",
+    "Indices",
+    "Mask",
+    "at_row",
+    "floats",
+    "log1mexp",
+    "logsumexp",
+    "quietly",
+    "special",
 ]
 
 

@@ -1,6 +1,7 @@
 """Places in a spec, what is wrong at them, and how that reads to a person."""
 
 import difflib
+import heapq
 import re
 import unicodedata
 from bisect import bisect_right
@@ -183,7 +184,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
     by_folded = {choice.casefold(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.casefold()[:80], by_folded, n=1, cutoff=0.65)
+    word = word.casefold()[:80]
+    # difflib is slow, so it sees only those that share the most pairs of letters with the word.
+    pairs = [word[i : i + 2] for i in range(len(word) - 1)]
+    likely = heapq.nlargest(100, by_folded, key=lambda text: sum(map(text.__contains__, pairs)))
+    matches = difflib.get_close_matches(word, likely, n=1, cutoff=0.65)
     return by_folded[matches[0]] if matches else None
 
 

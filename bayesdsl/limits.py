@@ -6,6 +6,9 @@ SPEC_SIZE = 20_000_000
 NESTING = 100
 """Levels of one formula, counted through the lets that it uses."""
 
+DISTRIBUTION_NESTING = 50
+"""Levels of mixtures, truncations and lets in one distribution."""
+
 TABLE_CELLS = 1_000_000
 """Cells of one table once every `*` is expanded."""
 

@@ -11,7 +11,9 @@ from bayesdsl.model.parts import Block, LawBlock
 
 _ROUNDING = 1e-12
 _SOLVER_TOLERANCE = 1e-7
+# Warnings are advice, so a huge table gets fewer of them rather than a long wait.
 _SOLVER_WORK = 2_000_000
+_COMPARISONS = 100_000_000
 
 
 @quietly
@@ -86,7 +88,7 @@ def _idle_actions(model: Model, possible: Mask) -> Iterator[Mistake]:
     losses = model.losses.evaluate(model.typical_context())[:, possible, 0]
     # An action that wins when some state is certain is not idle. That settles most of them.
     doubtful = set(range(len(losses))) - set(np.argmin(losses, axis=0))
-    if len(doubtful) * losses.size > 50 * _SOLVER_WORK:
+    if len(doubtful) * losses.size > _COMPARISONS:
         return
     can_solve = len(doubtful) * max(losses.size, 10_000) <= _SOLVER_WORK
     for action in sorted(doubtful):
@@ -118,11 +120,15 @@ def _why_never_best(
         how = "better" if (margins[first] < 0).all() else "as good or better"
         return f"{quoted(names[rivals[first]])} is {how} in every state"
     margins = margins / np.abs(margins).max(axis=1, keepdims=True).clip(min=1e-300)
-    if (margins.sum(axis=1) > _ROUNDING).all() or not can_solve:
-        return None
-    if _can_win(margins, wins_ties):
+    if not can_solve or _wins_a_sample(margins) or _can_win(margins, wins_ties):
         return None
     return "whatever the posterior, another action does at least as well"
+
+
+def _wins_a_sample(margins: Array) -> bool:
+    """Most actions win at one of a few posteriors, which spares importing the solver."""
+    posteriors = np.random.default_rng(0).dirichlet(np.full(margins.shape[1], 0.5), size=500)
+    return bool((posteriors @ margins.T > _ROUNDING).all(axis=1).any())
 
 
 def _can_win(margins: Array, wins_ties: Mask) -> bool:

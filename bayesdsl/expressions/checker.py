@@ -65,10 +65,10 @@ def describe_shape(shape: tuple[int, ...]) -> str:
     return f"a {shape[0]} by {shape[1]} matrix"
 
 
-def too_deep(span: Span) -> Mistake:
+def too_deep(span: Span, most: int = limits.NESTING) -> Mistake:
     return Mistake(
         span,
-        f"this formula is nested more than {limits.NESTING} levels deep",
+        f"this formula is nested more than {most} levels deep",
         "write it with fewer levels of brackets, conditions or lets",
     )
 

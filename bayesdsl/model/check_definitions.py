@@ -8,7 +8,7 @@ from bayesdsl.arrays import Array
 from bayesdsl.diagnostics import Mistake, Note, quoted
 from bayesdsl.expressions.checker import Leveled
 from bayesdsl.expressions.nodes import Constant, constant
-from bayesdsl.model.check_laws import family_calls
+from bayesdsl.model.check_laws import has_distribution
 from bayesdsl.model.grids import show
 from bayesdsl.model.parts import Input, Param
 from bayesdsl.model.scope import AlreadyReported, Scope
@@ -46,7 +46,7 @@ class Definitions:
         self.order = list(scope.in_order(self.needs, "give one of them a value of its own"))
         for name in self.order:
             statement = self.statements[name]
-            if isinstance(statement, tree.Let) and any(family_calls(scope, statement.value)):
+            if isinstance(statement, tree.Let) and has_distribution(scope, statement.value):
                 scope.distribution_lets[name] = statement.value
 
     def define(self, overrides: Mapping[str, float | Array]) -> None:

@@ -26,6 +26,21 @@ def family_calls(scope: Scope, node: tree.Expr) -> Iterator[tree.Call]:
     """The distributions that an expression is made of, through truncations and lets."""
     pending, seen = [node], set()
     while pending:
+        for part in _distributions(scope, pending.pop()):
+            if isinstance(part, tree.Call):
+                yield part
+            elif part.text not in seen:
+                seen.add(part.text)
+                pending.append(scope.distribution_lets[part.text])
+
+
+def has_distribution(scope: Scope, node: tree.Expr) -> bool:
+    return any(_distributions(scope, node))
+
+
+def _distributions(scope: Scope, node: tree.Expr) -> Iterator[tree.Call | tree.Name]:
+    pending = [node]
+    while pending:
         match pending.pop():
             case tree.Call() as call if call.function.text == "truncated":
                 pending += (argument.value for argument in call.arguments[:1])
@@ -33,9 +48,8 @@ def family_calls(scope: Scope, node: tree.Expr) -> Iterator[tree.Call]:
                 yield call
             case tree.Chain(operands):
                 pending += reversed(operands)
-            case tree.Name(text) if text in scope.distribution_lets and text not in seen:
-                seen.add(text)
-                pending.append(scope.distribution_lets[text])
+            case tree.Name() as name if name.text in scope.distribution_lets:
+                yield name
 
 
 def is_discrete(call: tree.Call) -> bool:
@@ -80,8 +94,8 @@ class LawChecker:
         return law if law.variables else laws.Fixed(node.span, bound)
 
     def _law(self, node: tree.Expr, depth: int) -> Law:
-        if depth > limits.NESTING // 2:
-            raise too_deep(node.span)
+        if depth > limits.DISTRIBUTION_NESTING:
+            raise too_deep(node.span, limits.DISTRIBUTION_NESTING)
         match node:
             case tree.Call():
                 return self._call(node, depth)
@@ -89,7 +103,7 @@ class LawChecker:
                 return self._named(node, depth)
             case tree.Name():
                 self.scope.resolve(node)
-            case tree.Chain() if any(family_calls(self.scope, node)):
+            case tree.Chain() if has_distribution(self.scope, node):
                 return self._mixture(node, depth)
             case tree.Chain():
                 self.scope.checker.check(node)
@@ -146,7 +160,7 @@ class LawChecker:
             self._law(node, depth + 1)
             raise Mistake(node.span, "this part of the mixture has no weight", f"write {_MIXTURE}")
         factors = list(zip(("*", *node.operators), node.operands, strict=True))
-        places = [i for i, (_, part) in enumerate(factors) if any(family_calls(self.scope, part))]
+        places = [i for i, (_, part) in enumerate(factors) if has_distribution(self.scope, part)]
         if len(places) != 1 or factors[places[0]][0] != "*":
             if not places:
                 self.scope.checker.check(node)

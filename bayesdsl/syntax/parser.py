@@ -42,8 +42,8 @@ def parse(source: Source) -> Parsed:
 
     statements: list[tree.Statement] = []
     mistakes: list[Mistake] = []
-    at = _skip_newlines(code, 0)
-    while code[at].kind != "END" and len(mistakes) < limits.ERRORS:
+    at, failures = _skip_newlines(code, 0), 0
+    while code[at].kind != "END" and max(failures, len(mistakes)) < limits.ERRORS:
         try:
             statement, at = _statement(code, at)
         except _Stuck as stuck:
@@ -51,8 +51,7 @@ def parse(source: Source) -> Parsed:
             statement = _salvage(code[at:resume])
             if not (statements and statements[-1].is_foreign and statement.is_foreign):
                 mistakes += [stuck.mistake, *_in_later_rows(code[at:resume], stuck.index - at)]
-            elif len(statements) > limits.ERRORS and all(s.is_foreign for s in statements[:9]):
-                break  # some other kind of file
+            failures += 1
             at = resume
         statements.append(statement)
         at = _skip_newlines(code, at)

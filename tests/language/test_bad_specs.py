@@ -40,7 +40,12 @@ TOO_MUCH = {
     ),
     "truncations": (
         f"feature x {{ * ~ {'truncated(' * 2000}normal(mean=0, sd=1){', low=0)' * 2000} }}",
-        "nested more than 100",
+        "nested more than 50",
+    ),
+    "aliases": (
+        "let d0 = normal(mean=0, sd=1)\nfeature x { * ~ d2000 }\n"
+        + numbered("let d{next} = d{i}", 2000),
+        "nested more than 50",
     ),
     "doubling a bad distribution": (
         "let d0 = normal(mean=0, sd=-1)\nfeature x { * ~ d20 }\n"
@@ -78,6 +83,11 @@ def test_limit(case):
 
 def test_size_limit():
     assert "at most 20,000,000 characters" in str(refusal(" " * (limits.SPEC_SIZE + 1)))
+
+
+def test_the_nearest_of_many_names_is_suggested():
+    text = HEAD + numbered("param value{i} = 1", 500) + "\nlet x = valeu417"
+    assert refusal(text).diagnostics[0].hint == "did you mean 'value417'?"
 
 
 def test_a_data_file_is_one_error():

@@ -2,12 +2,12 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from bayesdsl.cli import main
 from bayesdsl.linting import lint
 from bayesdsl.model import loads
 from bayesdsl.model.signatures import SIGNATURES
@@ -61,11 +61,11 @@ def test_the_tutorial_shows_what_the_commands_print(tmp_path, monkeypatch):
         elif kind == "python":
             exec(text, {})
         for command, shown in re.findall(r"(?m)^\$ bayesdsl (.*)\n((?:(?!\$ ).*\n)*)", text):
-            printed = CliRunner().invoke(main, shlex.split(command)).output
-            assert words(printed) == pytest.approx(words(shown), rel=1e-9), command
+            call = [sys.executable, "-c", "from bayesdsl.cli import main; main()"]
+            done = subprocess.run([*call, *shlex.split(command)], capture_output=True, text=True)
+            assert rounded(done.stdout + done.stderr) == rounded(shown), command
 
 
-def words(output):
-    """With numbers as numbers, since their last digits vary between machines."""
-    parts = re.split(r"(\d+\.\d+(?:e-\d+)?)", output)
-    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+def rounded(output):
+    """The last digits of a number vary between machines."""
+    return re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.9g}", output)
