@@ -19,7 +19,6 @@ from bayesdsl.syntax.formatter import format_spec
 from bayesdsl.syntax.scanner import write_label, write_number
 
 _WIDTH = 100
-_MOST_STATES_IN_TEMPLATE = 6
 _SKEWED = 2.0
 
 
@@ -162,18 +161,17 @@ class SpecWriter:
         return f"{remark}.", list(map(_normal, fits))
 
     def _losses(self) -> str:
-        lines = _comment(
+        advice = (
             "With no losses given, every mistake costs 1 and the action is the most probable "
             "state. To let it pass on close calls, add `loss zero_one(reject=0.1)`. To say what "
             "each action costs in each state, add a table of losses"
-            + (", such as:" if len(self.labels) <= _MOST_STATES_IN_TEMPLATE else ".")
         )
-        if len(self.labels) <= _MOST_STATES_IN_TEMPLATE:
-            cells = [[str(int(a != s)) for s in self.labels] for a in self.labels]
-            rows = map(" | ".join, _grid("action \\ state", self.labels, self.labels, cells))
-            table = format_spec("\n".join(["loss {", *rows, "}"]))
-            lines += ["#", *(printable(f"# {line}") for line in table.split("\n")[:-1])]
-        return "\n".join(lines)
+        cells = [[str(int(action != state)) for state in self.labels] for action in self.labels]
+        grid = _grid("action \\ state", self.labels, self.labels, cells)
+        if _width(grid) > _WIDTH:
+            return "\n".join(_comment(f"{advice}."))
+        table = format_spec("\n".join(["loss {", *map(" | ".join, grid), "}"])).split("\n")[:-1]
+        return "\n".join([*_comment(f"{advice}:"), "#", *(printable(f"# {row}") for row in table)])
 
 
 def _skewness(feature: Grouped) -> float:

@@ -73,9 +73,20 @@ def as_series(header: object, values: Any) -> pl.Series:
     if array.dtype.kind == "f":
         return pl.Series(array if array.dtype == np.float32 else array.astype(float, copy=False))
     items = array.tolist()
-    if set(map(type, items)) != {str}:
-        items = [None if is_missing(item) else str(item) for item in items]
-    return pl.Series(items, dtype=pl.String)
+    if set(map(type, items)) == {str}:
+        return pl.Series(items, dtype=pl.String)
+    items = [None if is_missing(item) else item for item in items]
+    if {*map(type, items)} <= {int, type(None)} and all(abs(item or 0) < 2**63 for item in items):
+        return pl.Series(items, dtype=pl.Int64)
+    if all(item is None or _is_exact_as_float(item) for item in items):
+        return pl.Series(
+            [None if item is None else float(item) for item in items], dtype=pl.Float64
+        )
+    return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
+
+
+def _is_exact_as_float(value: object) -> bool:
+    return isinstance(value, float) or (type(value) is int and abs(value) < 2**53)
 
 
 def _chunks(frame: pl.LazyFrame, width: int, size: int, first: int) -> Iterator[Chunk]:

@@ -13,6 +13,7 @@ from bayesdsl.evaluator import Evaluator
 from bayesdsl.evaluator.batch import MISSING, Batch
 from bayesdsl.evaluator.columns import match_columns
 from bayesdsl.evaluator.encoding import Levels
+from bayesdsl.model import Model
 from bayesdsl.model.parts import Observable
 from bayesdsl.tables.cells import CellReader, Refusal
 from bayesdsl.tables.opening import open_table
@@ -28,6 +29,10 @@ class Encoded:
     """MISSING where a row has none."""
     problems: dict[int, str]
     """Why a row cannot be read, by its index in the chunk."""
+
+
+def state_levels(model: Model) -> Levels:
+    return Levels(Observable("the state", "levels", model.states, None, None, Span(0, 0)))
 
 
 class Observations:
@@ -47,9 +52,7 @@ class Observations:
         self.evaluator, self.table = evaluator, table
         model = evaluator.model
         self.state_column = None if state is None else table.find(state)
-        self._states = Levels(
-            Observable("the state", "levels", model.states, None, None, Span(0, 0))
-        )
+        self._states = state_levels(model)
         self._cells = CellReader(table)
         stand_ins = {model.inputs[name].column or name for name in unused} - {*table.headers}
         try:
