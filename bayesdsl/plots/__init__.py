@@ -3,6 +3,7 @@
 from bayesdsl.plots.chart import Boundaries, Chart, ObservationChart, Reading
 from bayesdsl.plots.figures import plot, save
 from bayesdsl.plots.kinds import KINDS, axis_choices, kinds_for, prepare
+from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.theme import DARK, LIGHT, Theme, action_colours, state_colours
 from bayesdsl.plots.view import Rows, View
 
@@ -15,6 +16,7 @@ __all__ = [
     "ObservationChart",
     "Reading",
     "Rows",
+    "Scale",
     "Theme",
     "View",
     "action_colours",

@@ -25,7 +25,7 @@ class Chart:
     """It can be pickled, and needs matplotlib only to be drawn."""
 
     view: View
-    """What was asked for, with every choice filled in."""
+    """What was asked for, with every choice filled in, and without its rows."""
     frame: Frame
     marks: Sequence[Mark]
     """From the bottom up."""

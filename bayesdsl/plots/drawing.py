@@ -40,28 +40,18 @@ class Drawing:
 def draw(
     axes: Axes, frame: Frame, marks: Sequence[Mark], theme: Theme, over: Drawing | None
 ) -> Drawing:
-    letters = int((_room(axes)[1] if frame.square else 0.86 * _room(axes)[0]) / (_SMALL * _EM))
-    caption = textwrap.wrap(printable(frame.caption), max(20, letters))
-    setting = (axes, frame, theme, _room(axes), len(caption))
-    kept = over is not None and over.setting == setting and over.artists[-1].axes is axes
+    setting = (axes, frame, theme, _room(axes))
+    kept = over is not None and over.setting == setting and over.artists[0].axes is axes
     if over and kept:
         for artist in over.artists:
             artist.remove()
     else:
         if over:
             axes.clear()
-        _set_frame(axes, frame, theme, len(caption))
+        _set_frame(axes, frame, theme)
     axes.set_xlim(frame.x.limits)
     axes.set_ylim(frame.y.limits[::-1] if frame.y.levels else frame.y.limits)
-    return Drawing(setting, [*paint(axes, marks, theme), _caption(axes, caption, theme)], kept)
-
-
-def _caption(axes: Axes, lines: Sequence[str], theme: Theme) -> Text:
-    text = "\n".join(plain(line, 1000) for line in lines)
-    caption = axes.annotate(text, (0, 1), (0, 6), "axes fraction", "offset points", va="bottom")
-    # The title's padding makes room for it. Its width must not squeeze the plot.
-    caption.set(color=theme.muted, fontsize=_SMALL, linespacing=1.3, in_layout=False)
-    return caption
+    return Drawing(setting, paint(axes, marks, theme), kept)
 
 
 def paint(axes: Axes, marks: Sequence[Mark], theme: Theme, layer: float = 1.0) -> list[Artist]:
@@ -152,11 +142,10 @@ def _plot_width(axes: Axes) -> float:
     return 0.65 * _room(axes)[0]
 
 
-def _set_frame(axes: Axes, frame: Frame, theme: Theme, caption_lines: int) -> None:
+def _set_frame(axes: Axes, frame: Frame, theme: Theme) -> None:
     width, height = _room(axes)
     axes.set_facecolor(theme.background)
     axes.set_autoscale_on(False)
-    axes.set_box_aspect(1 if frame.square else None)
     axes.set_axisbelow(True)
     if frame.x.log:
         axes.set_xscale("log")
@@ -175,8 +164,13 @@ def _set_frame(axes: Axes, frame: Frame, theme: Theme, caption_lines: int) -> No
             axis.grid(True, color=mixed(theme.background, theme.muted, 0.16), linewidth=0.6)
         _set_ticks(axes, axis, scale, 0.65 * length)
 
+    lines = textwrap.wrap(printable(frame.caption), max(20, int(0.88 * width / (_SMALL * _EM))))
+    text = "\n".join(plain(line, 1000) for line in lines)
+    caption = axes.annotate(text, (0, 1), (0, 6), "axes fraction", "offset points", va="bottom")
+    # The title's padding makes room for it. Its width must not squeeze the plot.
+    caption.set(color=theme.muted, fontsize=_SMALL, linespacing=1.3, in_layout=False)
     title = plain(frame.title, int(0.86 * width / (_TITLE * (_EM + 0.08))))
-    pad = 9 + 1.35 * _SMALL * caption_lines
+    pad = 9 + 1.35 * _SMALL * len(lines)
     axes.set_title(title, loc="left", y=1, pad=pad, color=theme.ink, size=_TITLE, weight="bold")
     if frame.keys:
         _set_legend(axes, frame.keys, theme, (width, height - pad - 60))

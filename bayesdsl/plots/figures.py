@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +10,10 @@ from bayesdsl.diagnostics import BayesError, listed
 from bayesdsl.evaluator import Evaluator
 from bayesdsl.files import replacing
 from bayesdsl.model import Model
-from bayesdsl.plots.chart import Chart
+from bayesdsl.plots.chart import Boundaries, Chart
 from bayesdsl.plots.kinds import prepare
 from bayesdsl.plots.theme import LIGHT, Theme
-from bayesdsl.plots.view import Limits, View
+from bayesdsl.plots.view import Limits, Rows, View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,15 +39,28 @@ def plot(
     *,
     xlim: Limits | None = None,
     ylim: Limits | None = None,
+    data: Any = None,
+    state: str | None = None,
     theme: Theme = LIGHT,
 ) -> "Axes":
     """Draws a plot on `axes`, or else on a new figure, which is the `.figure` of those returned.
 
+    `data` is a path, a data frame or a dict of columns, with true states in the column `state`.
     Raises BayesError if the kind or the axes do not suit the model.
     """
     if isinstance(evaluator, Model):
         evaluator = Evaluator(evaluator)
-    chart = prepare(evaluator, View(kind, x, y, given or {}, xlim, ylim))
+    view = View(kind, x, y, given or {}, xlim, ylim)
+    if data is not None and state and kind == "calibration":
+        from bayesdsl.scoring import score
+
+        view = replace(view, calibration=score(evaluator, data, state).calibration)
+    elif data is not None:
+        from bayesdsl.tables.observations import read_rows
+
+        table = read_rows(evaluator, data, state, absent=evaluator.model.features)
+        view = replace(view, rows=Rows(table.values, table.states))
+    chart = prepare(evaluator, view)
     axes = axes or _new_axes(theme, SIZE)
     chart.draw(axes, theme)
     return axes
@@ -73,6 +87,7 @@ def save(
     theme: Theme = LIGHT,
     size: tuple[float, float] = SIZE,
     dpi: float = 200,
+    pinned: Boundaries | None = None,
 ) -> None:
     """Writes PNG, SVG or PDF, as the name ends, whole or not at all."""
     from matplotlib import rc_context
@@ -80,8 +95,9 @@ def save(
     suffix = file_format(path)
     axes = _new_axes(theme, size)
     chart.draw(axes, theme)
-    figure = axes.get_figure(root=True)
-    assert figure is not None
+    if pinned and pinned.fits(chart):
+        pinned.draw(axes, theme)
+    figure = axes.figure.figure
     # Publishers refuse the Type 3 fonts that are matplotlib's default.
     with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "bayesdsl"}), replacing(path) as scratch:
         figure.savefig(scratch, format=suffix[1:], dpi=dpi, metadata=_METADATA[suffix])

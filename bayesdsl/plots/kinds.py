@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from bayesdsl.analysis.figure import Progress
 from bayesdsl.analysis.situation import Situation
 from bayesdsl.arrays import quietly
 from bayesdsl.diagnostics import BayesError, listed, quoted, suggestion
@@ -10,32 +11,59 @@ from bayesdsl.evaluator import Evaluator
 from bayesdsl.evaluator.encoding import is_missing, known_name
 from bayesdsl.model import Model
 from bayesdsl.plots import bars, choosing
+from bayesdsl.plots.calibration import calibration_chart
 from bayesdsl.plots.chart import Chart
+from bayesdsl.plots.curves import prior_chart, roc_chart
 from bayesdsl.plots.plane import plane_regions
 from bayesdsl.plots.profiles import Profile
+from bayesdsl.plots.sensitivity import sweep_chart, sweepable, tornado_chart
 from bayesdsl.plots.slices import Slice
 from bayesdsl.plots.view import View
+from bayesdsl.syntax.scanner import normal_text
 
 KINDS = {
-    "regions": "which action is taken where, over one or two features or inputs",
+    "regions": "which action is taken where, on one or two axes",
     "densities": "one feature's distribution in each state",
     "posterior": "each state's probability, along a feature or input",
     "risk": "each action's expected loss, along a feature or input",
+    "roc": "hits against false alarms, with the rule's operating points",
+    "prior": "the Bayes risk against a state's prior, with the minimax",
+    "sweep": "the risks against one param or input",
+    "tornado": "how far each param's range moves the Bayes risk",
+    "calibration": "posteriors against how often they came true in labelled rows",
+}
+
+_ALONG_AN_AXIS = {
+    "regions": Profile.regions,
+    "densities": Profile.densities,
+    "posterior": Profile.posterior,
+    "risk": Profile.risk,
+}
+_OF_THE_WHOLE_RULE = {
+    "roc": roc_chart,
+    "prior": prior_chart,
+    "sweep": sweep_chart,
+    "tornado": tornado_chart,
 }
 
 
 def _obstacle(model: Model, kind: str, given: Collection[str]) -> str | None:
-    """Why a kind does not apply, if it does not."""
-    free = [name for name in model.features if name not in given]
+    """What a kind needs, if the model lacks it."""
     if kind == "regions" and not choosing.candidates(model, given):
-        return "it needs a feature or an input that is not given"
-    if kind == "densities" and not free:
-        return "it needs a feature that is not given"
-    return None
+        return "a feature or an input that is not given"
+    if kind in ("densities", "roc") and not choosing.candidates(model, given, inputs=False):
+        return "a feature that is not given"
+    if kind == "roc" and len(model.states) != 2:
+        return f"two states, and this spec has {len(model.states)}"
+    if kind == "sweep" and not sweepable(model):
+        return "an input, or a param with a range, as in: param cost = 5 in [1, 20]"
+    if kind == "tornado" and not any(param.range for param in model.params.values()):
+        return "a param with a range, as in: param cost = 5 in [1, 20]"
+    return "labelled rows" if kind == "calibration" else None
 
 
 def kinds_for(model: Model, given: Collection[str] = ()) -> list[str]:
-    """The kinds that apply with these names observed, the most telling first."""
+    """The kinds that apply with these names observed and no data, the most telling first."""
     kinds = [kind for kind in KINDS if not _obstacle(model, kind, given)]
     if kinds[0] != "regions":
         kinds.sort(key=lambda kind: kind != "risk")
@@ -44,28 +72,45 @@ def kinds_for(model: Model, given: Collection[str] = ()) -> list[str]:
 
 def axis_choices(model: Model, kind: str) -> list[str]:
     """What `x` may be for a kind, and `y` too for `regions`."""
-    if kind in ("regions", "posterior", "risk"):
-        return list(model.observables)
-    return list(model.features) if kind == "densities" else []
+    if kind in _ALONG_AN_AXIS:
+        return list(model.features if kind == "densities" else model.observables)
+    return {"sweep": sweepable(model), "prior": list(model.states)}.get(kind, [])
 
 
 @quietly
-def prepare(evaluator: Evaluator, view: View | None = None) -> Chart:
+def prepare(
+    evaluator: Evaluator, view: View | None = None, progress: Progress | None = None
+) -> Chart:
     """Does all the computing for a plot. Raises BayesError if the view does not suit the model."""
-    view, model = view or View(), evaluator.model
+    view = _settled(evaluator.model, view or View())
+    if view.kind in _OF_THE_WHOLE_RULE:
+        return _OF_THE_WHOLE_RULE[view.kind](Situation(evaluator, view.given), view, progress)
+    if view.kind == "calibration" and view.calibration:
+        return calibration_chart(evaluator.model, view.calibration, view)
+    return _over_observations(evaluator, view)
+
+
+def _settled(model: Model, view: View) -> View:
+    """With its names checked, and a kind that applies."""
     given = {known_name(model, n): v for n, v in view.given.items() if not is_missing(v)}
-    on_axes = [name for name in (view.x, view.y) if name]
-    held = [name for name in given if name not in on_axes]
-    kind = view.kind or kinds_for(model, held)[0]
+    x, y = (normal_text(name) if name else None for name in (view.x, view.y))
+    held = [name for name in given if name not in (x, y)]
+    kind = view.kind or ("sweep" if x in model.params else kinds_for(model, held)[0])
     if kind not in KINDS:
         raise BayesError(f"there is no plot {quoted(kind)}; {suggestion(kind, KINDS, 'kinds')}")
-    if obstacle := _obstacle(model, kind, held):
-        others = listed(kinds_for(model, held), "or")
-        raise BayesError(f"cannot plot {kind}: {obstacle}; try {others}")
-    if view.y and kind != "regions":
-        raise BayesError(f"a {kind} plot has no y to choose; only regions has")
-    view = replace(view, kind=kind, given=given)
-    return _over_observations(evaluator, view)
+    is_supplied = (kind == "sweep" and x) or (kind == "calibration" and view.calibration)
+    if not is_supplied and (need := _obstacle(model, kind, held)):
+        others = listed(kinds_for(model, held), "and")
+        raise BayesError(f"the {kind} plot needs {need}; those that apply are {others}")
+    if y and kind != "regions":
+        raise BayesError(f"the {kind} plot has no y to choose; only regions has")
+    if x and kind in ("roc", "tornado", "calibration"):
+        raise BayesError(f"the {kind} plot has no x to choose")
+    if given and kind == "calibration":
+        raise BayesError("the calibration plot takes its observations from the rows alone")
+    if kind in _ALONG_AN_AXIS and (params := {x, y} & set(model.params)):
+        raise BayesError(f"{params.pop()} is a param, which only the sweep plot has on an axis")
+    return replace(view, kind=kind, x=x, y=y, given=given)
 
 
 def _over_observations(evaluator: Evaluator, view: View) -> Chart:
@@ -78,6 +123,8 @@ def _over_observations(evaluator: Evaluator, view: View) -> Chart:
     if not x:
         situation = Situation(evaluator, {n: v for n, v in view.given.items() if n != y})
         names = choosing.candidates(model, {*view.given, y or ""}, inputs=view.kind != "densities")
+        if view.rows is not None:
+            names = [name for name in names if name in view.rows.values] or names
         count = 2 if view.kind == "regions" and not y else 1
         chosen = [*choosing.most_telling(situation, model, names, count), *filter(None, [y])]
         if not chosen:
@@ -86,5 +133,4 @@ def _over_observations(evaluator: Evaluator, view: View) -> Chart:
     through = Slice(evaluator, replace(view, x=x, y=y))
     if y:
         return plane_regions(through)
-    chart: Chart = getattr(Profile(through), str(view.kind))()
-    return chart
+    return _ALONG_AN_AXIS[view.kind or ""](Profile(through))

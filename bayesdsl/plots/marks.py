@@ -1,7 +1,7 @@
 """What a chart is made of: plain data, which any process can make and any other can draw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -67,13 +67,11 @@ class Frame:
     """All that stands around the data."""
 
     title: str
-    caption: str = field(compare=False)
-    """It names the params that were set, so it is drawn anew with the data."""
+    caption: str
     x: Scale
     y: Scale
     keys: tuple[Key, ...] = ()
     grid: bool = True
-    square: bool = False
 
 
 def boxes(left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike) -> list[Array]:

@@ -40,10 +40,10 @@ def plane_regions(plane: Slice) -> ObservationChart:
     ]
     marks += [_cell_edges(x, y), Line(traced.lines[0], traced.lines[1], "ink", 1.1), *overlay.marks]
     state_keys, rows_note = overlay.keys, ""
-    if view.rows is not None:
-        dots, rows_note = row_marks(view.rows, x, y, colours)
+    if plane.rows is not None:
+        dots, rows_note = row_marks(plane.rows, x, y, colours)
         marks += dots
-        if view.rows.states is not None:
+        if plane.rows.states is not None:
             state_keys = [Key(name, state_dots(s, colours)) for s, name in enumerate(model.states)]
     if not view.draft:
         marks += _names(plane, nodes, labels, overlay.marks)
@@ -53,7 +53,7 @@ def plane_regions(plane: Slice) -> ObservationChart:
     action_keys = [plane.key_of(label) for label in sorted({*range(len(model.actions)), *drawn})]
     frame = Frame(
         captions.titled(model, "decision regions"),
-        captions.sentences(plane.caption, overlay.note, rows_note),
+        captions.sentences(plane.caption, overlay.note, plane.rows_note, rows_note),
         x,
         y,
         section("Action", action_keys) + section("State", state_keys),
@@ -97,7 +97,9 @@ def _names(
             if label < len(actions):
                 yield Label(across, up, actions[label], room=1 / (x.high - x.low))
         return
-    even = [s.at((np.arange(count) + 0.5) / count) for s, count in zip((x, y), _COARSE, strict=True)]
+    even = [
+        s.at((np.arange(count) + 0.5) / count) for s, count in zip((x, y), _COARSE, strict=True)
+    ]
     coarse = labels[np.ix_(*map(np.searchsorted, nodes, even))]
     clear = np.ones(_COARSE, dtype=bool)
     for mark in over:

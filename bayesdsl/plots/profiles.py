@@ -111,7 +111,9 @@ class Profile:
             top = min(top, 2.5 * heights(inner).max())
         noun = "probability" if x.whole else "density per decade" if x.log else "density"
         label = f"prior × {noun}" if weighted else noun
-        return Scale(label, 0, (1.2 if weighted else 1.05) * float(top) or 1.0), np.minimum(curves, 100 * top)
+        return Scale(label, 0, (1.2 if weighted else 1.05) * float(top) or 1.0), np.minimum(
+            curves, 100 * top
+        )
 
     def _cells(self, series: int) -> Array | None:
         """The places for bars, if there is room for them."""
@@ -170,7 +172,9 @@ class Profile:
         room = np.diff(shares)
         for label, middle, width in zip(self.labels, shares[:-1] + room / 2, room, strict=True):
             if label < len(self.model.actions):
-                yield Label(float(self.x.at(middle)), y.high, self.model.actions[label], (0, -1), width)
+                yield Label(
+                    float(self.x.at(middle)), y.high, self.model.actions[label], (0, -1), width
+                )
         if not self.x.whole:
             room[1:-1] /= 2  # The stretches at the ends have only one boundary each.
             for cut, left, right in zip(self.cuts.tolist(), room[:-1], room[1:], strict=True):
@@ -188,12 +192,12 @@ class Profile:
     ) -> ObservationChart:
         model, view, x = self.model, self.line.view, self.x
         y, rows_note = y.within(view.ylim), ""
-        if view.rows is not None:
-            dots, rows_note = row_marks(view.rows, x, y, self.colours)
+        if self.line.rows is not None:
+            dots, rows_note = row_marks(self.line.rows, x, y, self.colours)
             marks += dots
         if (at := self.line.marked[0]) is not None:
             marks.append(Line([at, at], y.limits, "ink", 1.4, "dotted"))
-        caption = captions.sentences(self.line.caption, rows_note)
+        caption = captions.sentences(self.line.caption, self.line.rows_note, rows_note)
         return ObservationChart(
             replace(view, ylim=y.limits),
             Frame(captions.titled(model, subject), caption, x, y, keys, grid),

@@ -1,11 +1,13 @@
 """A table's rows as dots over a plot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import numpy as np
 
 from bayesdsl.arrays import Array, floats
+from bayesdsl.diagnostics import listed
+from bayesdsl.model import Model
 from bayesdsl.plots.marks import Dots, Shape
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.view import Rows
@@ -24,6 +26,18 @@ def column(rows: Rows, scale: Scale) -> Array:
     size = len(next(iter(rows.values.values()), ()))
     values = floats(rows.values.get(scale.name, np.full(size, np.nan)))
     return np.where(values < 0, np.nan, values) if scale.levels else values
+
+
+def matching(rows: Rows, model: Model, given: Mapping[str, float | str]) -> tuple[Rows, str]:
+    """The rows with the levels that are given, since other regions hold for the rest."""
+    levels = {n: v for n, v in given.items() if isinstance(v, str) and n in rows.values}
+    if not levels:
+        return rows, ""
+    codes = {name: model.observables[name].levels.index(level) for name, level in levels.items()}
+    kept = np.all([rows.values[name] == code for name, code in codes.items()], axis=0)
+    values = {name: each[kept] for name, each in rows.values.items()}
+    note = f"Only rows with that {listed(levels)} count."
+    return Rows(values, None if rows.states is None else rows.states[kept]), note
 
 
 def row_marks(rows: Rows, x: Scale, y: Scale, colours: Sequence[int]) -> tuple[list[Dots], str]:

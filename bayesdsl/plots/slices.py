@@ -16,7 +16,7 @@ from bayesdsl.evaluator.results import NO_ACTION
 from bayesdsl.plots import captions, ranges
 from bayesdsl.plots.marks import Fill, Key
 from bayesdsl.plots.narrowing import narrowed
-from bayesdsl.plots.rows import column
+from bayesdsl.plots.rows import column, matching
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.view import View
 
@@ -50,12 +50,18 @@ class Slice:
             medians[name] = _middling(Situation(self._evaluator, self._given | medians), name)
         held = situation.held | medians
         integrated = [n for n in model.features if n not in {*self.names, *situation.given, *held}]
-        self.caption = captions.assumptions(model, situation.given, held, integrated, self.names)
+        # A draft follows a slider, and keeps its frame only while the caption stays the same.
+        varied = [*self.names, *(model.params if view.draft else ())]
+        self.caption = captions.assumptions(model, situation.given, held, integrated, varied)
         self._given |= medians
         self.situation = Situation(self._evaluator, self._given) if medians else situation
         self.possible = np.flatnonzero(self.situation.rule.log_prior > -np.inf).tolist()
         if any(name in model.inputs for name in self.names):
             self.possible = self.situation.defined
+
+        self.rows, self.rows_note = view.rows, ""
+        if view.rows is not None:
+            self.rows, self.rows_note = matching(view.rows, model, situation.given)
 
         self.quantiles: dict[str, Array] = {}
         """For each numeric feature on an axis, (possible states, ranges.SHARES)."""
@@ -66,11 +72,11 @@ class Slice:
         self.scales = []
         for name, at, limits in zip(self.names, self.marked, (view.xlim, view.ylim), strict=False):
             scale = ranges.widened(self._scale(name), floats([] if at is None else [at]))
-            if view.rows is not None:
-                scale = ranges.widened(scale, _bulk(column(view.rows, scale)))
+            if self.rows is not None:
+                scale = ranges.widened(scale, _bulk(column(self.rows, scale)))
             self.scales.append(scale.within(limits))
         ylim = self.scales[1].limits if view.y else view.ylim
-        self.view = replace(view, xlim=self.scales[0].limits, ylim=ylim)
+        self.view = replace(view, xlim=self.scales[0].limits, ylim=ylim, rows=None)
 
     def _scale(self, name: str) -> Scale:
         each = self.model.observables[name]

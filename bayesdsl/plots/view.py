@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayesdsl.arrays import Array, Indices
+
+if TYPE_CHECKING:
+    from bayesdsl.scoring import Calibration
 
 Limits = tuple[float, float]
 
@@ -25,6 +28,7 @@ class View:
 
     kind: str | None = None
     x: str | None = None
+    """A feature or input; for `sweep`, a param or input; for `prior`, a state."""
     y: str | None = None
     """Only `regions` has a second axis; naming `x` alone asks for a plot without one."""
     given: Mapping[str, Any] = field(default_factory=dict)
@@ -34,3 +38,5 @@ class View:
     draft: bool = False
     """Coarser and quicker, for a plot that is about to be replaced."""
     rows: Rows | None = None
+    calibration: "Calibration | None" = None
+    """From a score, for the plot of that name."""

@@ -1,0 +1,153 @@
+"""bayesdsl plot"""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from bayesdsl import plots
+from bayesdsl.cli import options, table_options
+from bayesdsl.cli.output import progress_bar, warn
+from bayesdsl.cli.score import warn_of_rows_left_out
+from bayesdsl.diagnostics import BayesError, listed
+from bayesdsl.evaluator import Evaluator
+from bayesdsl.plots.figures import SIZE, file_format
+from bayesdsl.tables.options import ReadOptions
+
+_KINDS = "\n".join(f"  {kind:<13}{meaning}" for kind, meaning in plots.KINDS.items())
+_INCHES = click.FloatRange(3, 30)
+
+
+def _picture(_context: click.Context, _param: click.Parameter, path: str) -> str:
+    try:
+        file_format(path)
+    except BayesError as error:
+        raise click.BadParameter(str(error)) from None
+    return path
+
+
+@click.command("plot", epilog=f"\b\nKinds:\n{_KINDS}")
+@options.spec
+@options.observation
+@click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    required=True,
+    callback=_picture,
+    help="The .png, .svg or .pdf file to write.",
+)
+@click.option(
+    "--kind",
+    type=click.Choice(list(plots.KINDS)),
+    metavar="KIND",
+    help="One of those below.  [default: the most telling]",
+)
+@click.option("-x", metavar="NAME", help="What runs across: a feature, input, param or state.")
+@click.option("-y", metavar="NAME", help="What runs up, for regions.")
+@click.option("--xlim", type=float, nargs=2, metavar="LOW HIGH", help="The range across.")
+@click.option("--ylim", type=float, nargs=2, metavar="LOW HIGH", help="The range up.")
+@options.settings
+@click.option("--title", metavar="TEXT", help="In place of the usual one.")
+@click.option("--dark", is_flag=True, help="Light on dark.")
+@click.option(
+    "--size",
+    type=(_INCHES, _INCHES),
+    default=SIZE,
+    metavar="W H",
+    show_default=True,
+    help="In inches.",
+)
+@click.option(
+    "--dpi", type=click.IntRange(30, 600), default=200, show_default=True, help="For PNG."
+)
+@click.option(
+    "--data",
+    metavar="FILE",
+    type=click.Path(readable=False, allow_dash=True),
+    help="A table whose rows to lay over the plot, or to check the calibration on.",
+)
+@click.option("--state", metavar="COLUMN", help="The column that holds each row's true state.")
+@table_options.absent
+@table_options.leave_out_bad_rows
+@table_options.reading
+def command(
+    spec: str,
+    given: dict[str, str],
+    output: str,
+    kind: str | None,
+    x: str | None,
+    y: str | None,
+    xlim: tuple[float, float] | None,
+    ylim: tuple[float, float] | None,
+    settings: dict[str, str],
+    title: str | None,
+    dark: bool,
+    size: tuple[float, float],
+    dpi: int,
+    data: str | None,
+    state: str | None,
+    absent: tuple[str, ...],
+    keep_going: bool,
+    reading: ReadOptions,
+) -> None:
+    """Draw the decision regions, or another view of the rule.
+
+    A value given for a name on an axis is marked. Other values are held, and the features that
+    are left are integrated out.
+
+    \b
+      bayesdsl plot fish.bayes -o fish.png
+      bayesdsl plot fish.bayes --kind risk -x length habitat=sea -o risk.pdf
+      bayesdsl plot fish.bayes --data catch.csv --state species -o catch.svg
+    """
+    if state and not data:
+        raise click.UsageError("--state names a column of a table, so it needs --data")
+    if kind == "calibration" and not state:
+        raise click.UsageError("a calibration plot needs --data and --state")
+    if data and kind in ("roc", "prior", "sweep", "tornado"):
+        raise click.UsageError(f"the {kind} plot comes from the spec alone, and takes no --data")
+    evaluator = options.evaluator_for(spec, settings)
+    view = plots.View(kind, x, y, given, xlim, ylim)
+    with progress_bar("reading") as progress:
+        how: dict[str, Any] = {"keep_going": keep_going, "reading": reading, "progress": progress}
+        if data and state and kind == "calibration":
+            from bayesdsl.scoring import score
+
+            scored = score(evaluator, data, state, absent=absent, **how)
+            warn_of_rows_left_out(scored)
+            view = replace(view, calibration=scored.calibration)
+        elif data:
+            view = replace(view, rows=_rows(evaluator, data, state, how))
+    with progress_bar("computing") as progress:
+        chart = plots.prepare(evaluator, view, progress)
+    if view.rows and isinstance(chart, plots.ObservationChart):
+        if lacking := [s.name for s in chart.scales if s.name not in view.rows.values]:
+            raise BayesError(f"{data} has no column for {listed(lacking)}, which is on an axis")
+    elif view.rows:
+        raise BayesError("this plot has no feature or input on an axis, so it cannot show rows")
+    if title is not None:
+        chart = replace(chart, frame=replace(chart.frame, title=title))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        plots.save(chart, output, plots.DARK if dark else plots.LIGHT, size, dpi)
+    for message in dict.fromkeys(_plainly(str(each.message)) for each in caught):
+        warn(message)
+
+
+def _rows(evaluator: Evaluator, data: str, state: str | None, how: dict[str, Any]) -> plots.Rows:
+    from bayesdsl.tables.observations import read_rows
+
+    table = read_rows(evaluator, data, state, absent=evaluator.model.features, **how)
+    table_options.warn_of(table.notes)
+    first = next((f"line {line}: {why}" for line, why in table.problems.items()), None)
+    table_options.warn_of_bad_rows(len(table.problems), first, "left out of the plot")
+    return plots.Rows(table.values, table.states)
+
+
+def _plainly(message: str) -> str:
+    """matplotlib warns once for each letter that its fonts lack."""
+    if "missing from font" in message:
+        return "no font was found for some letters; name one under font.family in matplotlibrc"
+    return message

@@ -1,0 +1,186 @@
+"""The risks as params and inputs move."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayesdsl.analysis.figure import Figure, Progress
+from bayesdsl.analysis.sensitivity import Sweep, sweep, tornado
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import Array, floats
+from bayesdsl.diagnostics import counted, listed
+from bayesdsl.model import Model
+from bayesdsl.plots import captions
+from bayesdsl.plots.captions import figure
+from bayesdsl.plots.chart import Chart
+from bayesdsl.plots.marks import Dots, Fill, Frame, Key, Label, Line, Mark, boxes, section
+from bayesdsl.plots.ranges import axis_label, input_scale
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.view import Limits, View
+
+_STRIP = 0.05
+_MOST_SWINGS = 16
+
+
+def sweepable(model: Model) -> list[str]:
+    return [*(name for name, param in model.params.items() if param.range), *model.inputs]
+
+
+def _span(model: Model, name: str, limits: Limits | None) -> Limits | None:
+    """An input with an open range is swept around its typical value."""
+    if limits:
+        return Scale(name, 0, 1).within(limits).limits
+    each = model.inputs.get(name)
+    if each is None or isinstance(each.typical, str):
+        return None
+    low, high = each.range or (-math.inf, math.inf)
+    around = input_scale(each)
+    if around.log:
+        return low, high if high < math.inf else 10 * each.typical
+    return around.limits
+
+
+def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> Chart:
+    model = situation.model
+    name = view.x or sweepable(model)[0]
+    words, sign = captions.risk_words(model)
+    span, points = _span(model, name, view.xlim), 9 if view.draft else 31
+    swept = sweep(situation.evaluator, name, situation.given, span, points, progress=progress)
+    x, at, present = _sweep_axis(model, swept)
+    by_value = {x.coordinate(point.value): point for point in swept.points}
+    risks = np.full((len(model.actions) + 2, len(at)), np.nan)
+    for column, place in enumerate(at.tolist()):
+        if point := by_value.get(place):
+            risks[:2, column] = point.bayes_risk.value, point.bayes_risk.uncertainty
+            risks[2:, column] = list(point.risk.values()) if point.risk else np.nan
+    risks[np.isinf(risks)] = np.nan
+    bayes, doubt, blind = risks[0], risks[1], risks[2:]
+
+    # The contest is near the least risk, which a ruinous action must not flatten.
+    contest = np.append(np.fmin.reduce(blind), bayes)
+    best, worst = np.fmin.reduce(contest), np.fmax.reduce(contest)
+    reach = (0.5 if situation.free else 3) * (worst - best) or np.inf
+    y = Scale.around(words, sign * np.append(contest, blind.clip(max=worst + reach)))
+    y = replace(y, low=float(y.at(-1.4 * _STRIP))).within(view.ylim)
+
+    def series(values: Array, look: Line) -> Line | Dots:
+        if x.levels:
+            return Dots(at, sign * values, look.colour, "D" if look.colour == "ink" else "o")
+        return look._replace(x=at, y=sign * values)
+
+    lines = {action: series(blind[a], Line((), (), a)) for a, action in enumerate(model.actions)}
+    seen = [
+        n
+        for n, row in zip(lines, y.share(sign * blind), strict=True)
+        if (abs(row - 0.5) <= 0.5).any()
+    ]
+    marks: list[Mark] = [*_decisions(model, swept, x, y), *(lines[action] for action in seen)]
+    keys = section(
+        "Acting now" if situation.free else "Action",
+        [Key(action, lines[action]._replace(x=(), y=())) for action in seen],
+    )
+    if situation.free:
+        known = np.isfinite(bayes)
+        if known.any() and not x.levels:
+            edges = (
+                np.column_stack([at, sign * (bayes + side * doubt)])[known] for side in (1, -1)
+            )
+            marks.append(Fill([np.vstack([next(edges), next(edges)[::-1]])], "ink", "veil"))
+        marks.append(rule := series(bayes, Line((), (), "ink", 2.4)))
+        keys += section("After observing", [Key("Bayes rule", rule._replace(x=(), y=()))])
+    if not x.levels:
+        marks.append(now := Line((present, present), y.limits, "ink", 1.1, "dotted"))
+        keys += section(name, [Key(f"now {figure(present)}", now._replace(x=(), y=()))])
+    unseen = [] if situation.in_losses else [action for action in lines if action not in seen]
+    caption = captions.sentences(
+        captions.assumptions(model, swept.given, swept.held, varied=[name]),
+        _flips(swept, bool(situation.free)),
+        f"Off the scale: {listed(unseen, most=4)}." if unseen else "",
+        f"The spec is not valid at {counted(len(swept.skipped), 'value')}." * bool(swept.skipped),
+    )
+    title = captions.titled(model, f"{words} against {name}")
+    return Chart(replace(view, x=name), Frame(title, caption, x, y, keys), marks)
+
+
+def _sweep_axis(model: Model, swept: Sweep) -> tuple[Scale, Array, float]:
+    """The scale, the coordinates that were tried, and that of the present value."""
+    name = swept.name
+    label = axis_label(model.inputs[name]) if name in model.inputs else name
+    if isinstance(swept.present, str):
+        levels = model.inputs[name].levels
+        places = np.arange(len(levels), dtype=float)
+        return Scale.of_levels(label, levels, name), places, levels.index(swept.present)
+    at = np.sort(floats([*(point.value for point in swept.points), *swept.skipped]))
+    return Scale(label, at[0], at[-1] if len(at) > 1 else at[0] + 1, name), at, swept.present
+
+
+def _flips(swept: Sweep, more_to_observe: bool) -> str:
+    if not swept.flips:
+        return ""
+    subject = "Acting now, the decision" if more_to_observe else "The decision"
+    return f"{subject} changes at {listed((figure(f.value) for f in swept.flips), most=5)}."
+
+
+def _decisions(model: Model, swept: Sweep, x: Scale, y: Scale) -> Iterator[Mark]:
+    """A strip along the foot with the action that is best now, and a line at each flip."""
+    top = float(y.at(_STRIP))
+    if x.levels:
+        lefts = [x.levels.index(str(point.value)) - 0.5 for point in swept.points]
+        rights = [left + 1 for left in lefts]
+        actions = [point.action for point in swept.points]
+    else:
+        cuts = [flip.value for flip in swept.flips]
+        lefts, rights = (
+            [float(swept.points[0].value), *cuts],
+            [*cuts, float(swept.points[-1].value)],
+        )
+        actions = [swept.points[0].action, *(flip.above for flip in swept.flips)]
+        yield from (Line((cut, cut), y.limits, "muted", 0.6) for cut in cuts)
+    for left, right, action in zip(lefts, rights, actions, strict=True):
+        if action is not None:
+            yield Fill(boxes(left, right, y.low, top), model.actions.index(action), "tint")
+            room = (right - left) / (x.high - x.low)
+            yield Label((left + right) / 2, (y.low + top) / 2, action, room=room)
+
+
+def tornado_chart(situation: Situation, view: View, progress: Progress | None) -> Chart:
+    model = situation.model
+    words, sign = captions.risk_words(model)
+    ranked = tornado(situation.evaluator, situation.given, progress=progress)
+    swings, base = ranked.swings[:_MOST_SWINGS], sign * ranked.bayes_risk.value
+    reached = sign * floats([(swing.least, swing.greatest) for swing in swings])
+    x = Scale.around(f"{words} of the Bayes rule", np.append(reached, base))
+    x = replace(x, low=float(x.at(-0.1)), high=float(x.at(1.1))).within(view.xlim)
+    y = Scale.of_levels("param", tuple(swing.name for swing in swings))
+    half = min(0.3, 0.08 * len(swings))
+    looks = {"low end": Dots((), (), "background"), "high end": Dots((), (), "ink")}
+    now = Line((), (), "ink", 1.1, "dotted")
+    marks: list[Mark] = []
+    for row, (swing, ends) in enumerate(zip(swings, reached.clip(x.low, x.high), strict=True)):
+        marks.append(Fill(boxes(ends[0], ends[1], row - half, row + half), 0, "tint"))
+        risks = _signed(sign, [swing.risk_at_low, swing.risk_at_high]).clip(x.low, x.high)
+        sides = (-1, 1) if risks[0] <= risks[1] else (1, -1)
+        for look, risk, value, side in zip(
+            looks.values(), risks, (swing.low, swing.high), sides, strict=True
+        ):
+            marks += [
+                look._replace(x=risk, y=row, size=6),
+                Label(risk, row, figure(value), (side, 0)),
+            ]
+    marks.append(now._replace(x=(base, base), y=y.limits))
+    infinite = [swing.name for swing in swings if swing.greatest == np.inf]
+    caption = captions.sentences(
+        captions.assumptions(model, ranked.given, ranked.held),
+        "Each param moves over its range while the others stay.",
+        f"The {len(swings)} widest of {len(ranked.swings)} are shown." * (swings != ranked.swings),
+        f"The loss becomes infinite for {listed(infinite, most=4)}." * bool(infinite),
+    )
+    keys = [*(Key(*item) for item in looks.items()), Key(f"now {figure(base)}", now)]
+    title = captions.titled(model, "which params matter")
+    return Chart(view, Frame(title, caption, x, y, tuple(keys)), marks)
+
+
+def _signed(sign: float, figures: Sequence[Figure]) -> Array:
+    return sign * floats([each.value for each in figures])
