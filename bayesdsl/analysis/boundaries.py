@@ -10,8 +10,9 @@ from bayesdsl.distributions.base import bisect
 from bayesdsl.evaluator.choice import TIE
 
 Decide = Callable[[Array, Indices], tuple[Indices, Array]]
-"""From points and the lines they are on, which broadcast, to flat actions and (actions, ·) risks."""
+"""From points and their lines, which broadcast, to flat actions and (actions, points) risks."""
 
+_REACHES = np.append(0, 32.0 ** np.arange(-2, 5))[:, None]
 _SECTIONS = np.linspace(0, 1, 10)[:, None]
 
 
@@ -76,7 +77,9 @@ def dips(margins: Array, axis: int) -> Mask:
     margins = np.moveaxis(margins, axis, 0)
     padded = np.concatenate([margins[:1], margins[:1], margins, margins[-1:], margins[-1:]])
     lowest = (margins > 0) & (margins < padded[1:-3]) & (margins <= padded[3:-1])
-    return np.moveaxis(lowest & (1.5 * margins < np.maximum(padded[:-4], padded[4:])), 0, axis)
+    return np.asarray(
+        np.moveaxis(lowest & (1.5 * margins < np.maximum(padded[:-4], padded[4:])), 0, axis)
+    )
 
 
 def _bottoms(
@@ -106,7 +109,7 @@ def _between(
         inner, outer = bisect(_differs(decide, line, before), low.copy(), high.copy())
         after = decide(outer, line)[0]
         at = np.where(inner == low, inner, outer)  # A point of the grid is likely to be the edge.
-        found.append(_at_crossing(decide, line, at, before, after, (high - low) / 1024))
+        found.append(_at_crossing(decide, line, at, before, after, high - low))
         more = (after != last) & (outer < high)
         line, low, high, before, last = line[more], outer[more], high[more], after[more], last[more]
     fields = [np.concatenate(field) for field in zip(*found, strict=True)]
@@ -119,18 +122,25 @@ def _differs(decide: Decide, line: Indices, action: Indices) -> Callable[[Array]
 
 
 def _at_crossing(
-    decide: Decide, line: Indices, at: Array, before: Indices, after: Indices, step: Array
+    decide: Decide, line: Indices, at: Array, before: Indices, after: Indices, width: Array
 ) -> Boundaries:
     """A tie moves a boundary a little in the earlier action's favour; this moves it back."""
-    step = np.where(before < after, -step, step)
-    risk = decide(np.array([at, at + step]), line)[1].reshape(-1, 2, len(at))
     each = np.arange(len(at))
-    ours, theirs = risk[before, :, each].T, risk[after, :, each].T
-    here, nearby = ours - theirs
-    share = here / (here - nearby)
-    size = np.maximum(np.abs(ours[0]), np.abs(here - nearby) * 1024)
-    is_close = (np.abs(here) <= 4 * TIE * size) & (before >= 0) & (after >= 0)
-    crosses = is_close & (np.abs(share) < 0.02)
-    shift = np.where(crosses, share * step, 0.0)
-    doubt = 4 * np.spacing(np.abs(at)) + 1e-3 * np.abs(shift)
+
+    def gaps(steps: Array) -> tuple[Array, Array]:
+        risk = decide(at + steps, line)[1].reshape(-1, *steps.shape)
+        ours = risk[before, :, each].T
+        return ours - risk[after, :, each].T, np.nan_to_num(np.abs(ours), posinf=0).max(axis=0)
+
+    # The shortest step that is well past the crossing gives a first secant, and that a second.
+    steps = _REACHES * np.where(before < after, -width, width)
+    gap, size = gaps(steps)
+    shares = gap[0] / (gap[0] - gap)
+    is_past = (shares > -1e-6) & (shares < 0.02)
+    is_close = (np.abs(gap[0]) <= 4 * TIE * size) & (before >= 0) & (after >= 0)
+    crosses = is_close & is_past.any(axis=0)
+    shift = np.where(crosses, (shares * steps)[is_past.argmax(axis=0), each], 0.0)
+    share = gap[0] / (gap[0] - gaps(2 * shift[None])[0][0])
+    shift *= np.where((share > 0) & (share < 1), 2 * share, 1.0)
+    doubt = 4 * np.spacing(np.abs(at)) + 2e-5 * np.abs(shift)
     return Boundaries(line, at + shift, before, after, doubt, is_close & ~crosses)

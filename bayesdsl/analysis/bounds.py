@@ -45,7 +45,7 @@ def error_bounds(situation: Situation, seed: int) -> tuple[Figure, Figure]:
 
 
 def _listed(log_p: Array, doubt: float) -> _Overlap:
-    return lambda u: floats([logsumexp((1 - u) * log_p[0] + u * log_p[1]), doubt])
+    return lambda u: np.array([logsumexp((1 - u) * log_p[0] + u * log_p[1]), doubt])
 
 
 class _Overlaps:
@@ -60,7 +60,7 @@ class _Overlaps:
             self._of(part) for part in parts if not (isinstance(part, Numeric) and part.normals)
         ]
         return lambda u: floats(
-            sum((each(u) for each in others), floats([ratio.cumulant(floats(u)), 0]))
+            sum((each(u) for each in others), np.array([ratio.cumulant(floats(u)), 0]))
         )
 
     def _of(self, part: Part) -> _Overlap:

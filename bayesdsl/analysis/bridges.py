@@ -4,6 +4,7 @@ A bridge is about sqrt(p q) / overlap, for the two states' densities p and q.
 """
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ def log_overlaps(part: Part, states: int) -> Array:
         )
     if isinstance(part, Numeric) and part.normals:
         overlaps = np.zeros((states, states))
-        for s, t in zip(*np.triu_indices(states, 1), strict=True):
+        for s, t in combinations(range(states), 2):
             overlaps[s, t] = overlaps[t, s] = Quadratic.log_ratio([part], s, t).cumulant(
                 floats(0.5)
             )

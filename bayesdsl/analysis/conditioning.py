@@ -30,7 +30,7 @@ def mixed(weights: Array, parts: Sequence[Bound]) -> Bound:
 
 
 def _conditional_normal(law: JointNormal, known: Array, wanted: list[int]) -> Normal | JointNormal:
-    seen = np.flatnonzero(~np.isnan(known[:, 0]))
+    seen = np.flatnonzero(~np.isnan(known[:, 0])).tolist()
     corr = law.corr[..., 0]
     mean, rest = law.mean[wanted], corr[np.ix_(wanted, wanted)]
     if len(seen):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def boundary(situation: Situation, thresholds: Sequence[Threshold]) -> Boundary 
 
 def _equation(names: Sequence[str], quadratic: Array, linear: Array, constant: float) -> str:
     terms = {"": constant} | dict(zip(names, linear, strict=True))
-    for i, j in zip(*np.triu_indices(len(names)), strict=True):
+    for i, j in combinations_with_replacement(range(len(names)), 2):
         product = f"{names[i]}^2" if i == j else f"{names[i]} * {names[j]}"
         terms[product] = quadratic[i, j] * (1 if i == j else 2)
     solvable = [name for i, name in enumerate(names) if linear[i] and not quadratic[i].any()]

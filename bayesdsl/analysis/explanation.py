@@ -95,7 +95,7 @@ def explain(evaluator: Evaluator, observation: Observation | None = None) -> Exp
 def _block_by_block(
     situation: Situation, network: Network
 ) -> Iterator[tuple[tuple[str, ...], Array, Array]]:
-    """Each block's observed names, and by state their log likelihood and p-value given the earlier."""
+    """Each block's observed names, with their log likelihoods and p-values given those before."""
     observed = situation.observed
     so_far = situation.batch({}, 1)
     for name in network.names:

@@ -1,6 +1,7 @@
 """The decision as one param or input moves, and the exact values at which it changes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,18 @@ class Dial:
         self.situation, self.name = situation, name
         self.refusal: BayesError | None = None
         """Why the first value that could not be used could not."""
+        self._tried: dict[float, tuple[int, Array]] = {}
+
+    @cached_property
+    def counts(self) -> bool:
+        """Whether only whole numbers will do, as for the trials of a binomial."""
+        situation = self.situation
+        param = situation.model.params.get(self.name)
+        present = param.value if param else (situation.given | situation.held)[self.name]
+        if not isinstance(present, float) or not present.is_integer():
+            return False
+        probe = Dial(situation, self.name)
+        return not any(probe.at(present + step) for step in (1e-6, -1e-6))
 
     def at(self, value: float | str) -> Situation | None:
         """None where the value makes the spec or the observation invalid."""
@@ -39,21 +52,25 @@ class Dial:
             self.refusal = self.refusal or error
             return None
 
-    def decide(self, values: Array, _line: Indices | None = None) -> tuple[Indices, Array]:
+    def _decide(self, values: Array, _line: Indices) -> tuple[Indices, Array]:
         """Actions and (actions, values) risks, with nothing more observed."""
+        values = np.floor(values.ravel() + 0.5) if self.counts else values.ravel()
         if self.name in self.situation.model.inputs:
-            weighing = self.situation.weigh({self.name: values.ravel()}, values.size)
+            weighing = self.situation.weigh({self.name: values}, len(values))
             return weighing.action.astype(np.intp), weighing.risk
-        actions = np.full(values.size, NO_ACTION)
-        risks = np.full((self.situation.rule.actions, values.size), np.nan)
-        for index, value in enumerate(values.ravel().tolist()):
-            if turned := self.at(value):
-                action, risks[:, index] = turned.rule.blind()
-                actions[index] = action if risks[action, index] < np.inf else NO_ACTION
-        return actions, risks
+        actions, risks = zip(*map(self._blind, values.tolist()), strict=True)
+        return np.array(actions), np.transpose(risks)
+
+    def _blind(self, value: float) -> tuple[int, Array]:
+        if value not in self._tried:
+            self._tried[value] = NO_ACTION, np.full(self.situation.rule.actions, np.nan)
+            if (turned := self.at(value)) and (blind := turned.rule.blind())[1].min() < np.inf:
+                self._tried[value] = blind
+        return self._tried[value]
 
     def flips(self, grid: Array) -> list[Flip]:
-        found = survey(self.decide, np.unique(grid)[:, None], np.arange(1)).boundaries
+        """Where only whole numbers will do, a flip lies halfway between two of them."""
+        found = survey(self._decide, np.unique(grid)[:, None], np.arange(1)).boundaries
         actions = self.situation.model.actions
         return [
             Flip(float(f"{at:.14g}"), actions[below], actions[above])

@@ -128,17 +128,13 @@ class _Search:
         if len(active) > 1 and len(self._tried) < self._budget:
             start = np.log(prior[active[1:]] / prior[active[0]])
             root(
-                unevenness,
-                start,
-                options={"maxfev": 3 * len(active) + 10, "eps": 1e-8, "xtol": 1e-11},
+                unevenness, start, tol=1e-11, options={"maxfev": 3 * len(active) + 10, "eps": 1e-8}
             )
 
     @property
     def _planes(self) -> Array:
-        return (
-            np.array([tally.losses[self.states] for _, tally in self._tried])
-            - self.best[1].risk.value
-        )
+        losses = [tally.losses[self.states] for _, tally in self._tried]
+        return floats(losses) - self.best[1].risk.value
 
     @property
     def _scale(self) -> float:

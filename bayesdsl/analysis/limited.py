@@ -56,7 +56,7 @@ class Randomised(Layout):
 
 @dataclass(frozen=True, kw_only=True)
 class Limited(Layout):
-    """The best rule within the limit that leaves nothing to chance and orders by likelihood ratio."""
+    """The most powerful threshold on the likelihood ratio that keeps within the limit."""
 
     action_given_state: dict[str, dict[str, Figure]]
     likelihood_ratio: float

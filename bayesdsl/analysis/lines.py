@@ -10,7 +10,7 @@ from bayesdsl.analysis.boundaries import Boundaries, survey
 from bayesdsl.analysis.cases import Group
 from bayesdsl.analysis.parts import Numeric, Table
 from bayesdsl.analysis.rule import Rule, Tally, tally_of_rates
-from bayesdsl.arrays import Array, Indices
+from bayesdsl.arrays import Array, Indices, floats
 from bayesdsl.distributions.base import Distribution
 from bayesdsl.evaluator.outliers import FAR
 from bayesdsl.evaluator.results import NO_ACTION
@@ -99,7 +99,7 @@ class Lines:
         ends = np.concatenate([[-np.inf], self.grid[:, 0], [np.inf]])[:, None]
         laws = self.laws_in(np.arange(self.cases.size))
         masses = np.array([law.log_mass(ends[:-1], ends[1:]) for law in laws])
-        return (masses + self.cases.log_p[:, None]).reshape(len(laws), -1)
+        return floats(masses + self.cases.log_p[:, None]).reshape(len(laws), -1)
 
     def rates(self, rule: Rule, intervals: Intervals) -> tuple[Array, Array]:
         """(states, actions, cases): each action's chance in each case, and its uncertainty."""
@@ -111,9 +111,9 @@ class Lines:
         slivers = np.where(contested, np.exp([law.log_density(low) for law in laws]) * doubt, 0.0)
         # The spare last slot takes the stretches that have no action.
         rates, doubts = np.zeros((2, len(laws), rule.actions + 1, self.cases.size))
-        np.add.at(rates, (slice(None), action, case), masses)
+        np.add.at(rates.T, (case, action), masses.T)
         for side in (action, previous):
-            np.add.at(doubts, (slice(None), side, case), slivers.clip(max=1))
+            np.add.at(doubts.T, (case, side), slivers.clip(max=1).T)
         return rates[:, :-1], (doubts + _ROUNDING * rates)[:, :-1]
 
 

@@ -55,9 +55,7 @@ class TwoNormals:
             log_odds = np.diff(cases.log_p + rule.log_prior[:, None], axis=0)[0]
             is_open = np.isfinite(log_odds) & (not ratios[0].is_constant)
             settled, rest = (cases.take(np.flatnonzero(each)) for each in (~is_open, is_open))
-            np.add.at(
-                rates, (slice(None), rule.decide(settled.log_p, {}).action), np.exp(settled.log_p)
-            )
+            np.add.at(rates.T, rule.decide(settled.log_p, {}).action, np.exp(settled.log_p).T)
             edges = cuts.at[:, None] - log_odds[is_open]
             for state, ratio in enumerate(ratios):
                 masses = _log_masses(ratio, edges)

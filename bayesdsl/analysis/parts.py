@@ -188,7 +188,8 @@ class Linked:
 
     def which_laws(self, block: LawBlock, values: Values) -> Array:
         """(states, rows): the law that holds at these values of the parents."""
-        return block.layout[(slice(None), *self._parents(block, values))].reshape(self._states, -1)
+        states = np.arange(self._states)[:, None]
+        return block.layout[(states, *self._parents(block, values))]
 
     def _parents(self, block: Block, values: Values) -> list[Array]:
         return [values[p] if p in self._free else self._observed[p] for p in block.parents]
@@ -279,7 +280,7 @@ class Linked:
 
     @cached_property
     def _informed(self) -> set[Block]:
-        """Blocks of which a part or a descendant is observed, so that their own table is not all."""
+        """Blocks that have an observed part or descendant, which their own table overlooks."""
         ancestors: set[str] = set()
         informed = set()
         for block in reversed(self._network.blocks):

@@ -18,7 +18,7 @@ _VALUES_AT_ONCE = 1 << 21
 def sample(
     evaluator: Evaluator, n: int, seed: int = 0, given: Observation | None = None
 ) -> dict[str, Array]:
-    """Columns of `n` rows: `state`, then the inputs and features. Inputs are as given, or typical."""
+    """Columns of `n` rows: `state`, the inputs as given or typical, and the features."""
     chunks = list(sample_in_chunks(Situation(evaluator, given), n, seed))
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 

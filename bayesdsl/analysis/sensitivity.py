@@ -9,7 +9,7 @@ from bayesdsl.analysis.figure import AnalysisError, Figure, Progress
 from bayesdsl.analysis.flips import Dial, Flip
 from bayesdsl.analysis.methods import best_method
 from bayesdsl.analysis.situation import Situation
-from bayesdsl.arrays import quietly
+from bayesdsl.arrays import floats, quietly
 from bayesdsl.diagnostics import quoted, suggestion
 from bayesdsl.evaluator import Evaluator
 from bayesdsl.evaluator.encoding import Observation
@@ -89,7 +89,8 @@ def sweep(
     flips = []
     if not isinstance(present, str) and not situation.in_losses:
         fine = 1001 if name in situation.model.inputs else 41
-        flips = dial.flips(np.append(values, np.linspace(values[0], values[-1], fine)))
+        grid = floats(values)
+        flips = dial.flips(np.append(grid, np.linspace(grid[0], grid[-1], fine)))
     fixed = (
         {k: v for k, v in each.items() if k != name} for each in (situation.given, situation.held)
     )
@@ -127,9 +128,8 @@ def _values(
     if points < 2:
         raise AnalysisError(f"a sweep needs at least 2 points, not {points}")
     values = np.linspace(*span, points)
-    dial = Dial(situation, name)
-    if present == round(present) and dial.at(present + 0.5) is None is dial.at(present - 0.5):
-        values = np.unique(np.round(values))  # It counts something, such as trials.
+    if Dial(situation, name).counts:
+        values = np.unique(np.round(values))
     return present, [float(f"{value:.14g}") for value in values]
 
 

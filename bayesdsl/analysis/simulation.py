@@ -29,6 +29,9 @@ _VALUES_KEPT = 1 << 24
 
 
 class Simulation:
+    ROWS = 400_000
+    """Unless a tolerance asks for more, or a model is so wide that fewer must do."""
+
     def __init__(
         self,
         parts: Sequence[Part],
@@ -55,7 +58,7 @@ class Simulation:
         strata = len(sources) + len(self._pairs)
         features = sum(len(part.names) for part in parts)
         widest = max((len(part.names) for part in parts), default=1)
-        rows = min(max(1e8 / (max(features, 1) * strata), 1e4), 4e5)
+        rows = min(max(1e8 / (max(features, 1) * strata), 1e4), self.ROWS)
         self._per_stratum = max(
             int(min(rows, 4 * _VALUES_PER_ROUND / (strata + widest)) / strata), 8
         )
@@ -80,7 +83,7 @@ class Simulation:
         size, strata = self._per_stratum, len(self._sources) + len(self._pairs)
         log_likelihood = np.zeros((self._states, size * strata))
         log_bridges = np.zeros((len(self._pairs), size * strata))
-        kept = {}
+        kept: dict[str, Array] = {}
         for part, bridges in zip(self._parts, self._bridges, strict=True):
             draws = [part.draw(state, random, size) for state in self._sources]
             draws += [each.draw(random, size) for each in bridges]
@@ -103,9 +106,10 @@ class Simulation:
             rounds = self._rounds * 1.1 * (doubt / self._tolerance) ** 2
             rows = rounds * self._per_stratum * (len(self._sources) + len(self._pairs))
             if not rows < _MOST_ROWS:
+                feasible = self._tolerance * (rows / 5e7) ** 0.5
                 raise AnalysisError(
-                    f"this model needs simulation, and a tolerance of {self._tolerance:g} would take "
-                    f"about {rows:.1g} rows; try {self._tolerance * (rows / 5e7) ** 0.5:.1g} or more"
+                    f"this model needs simulation, and a tolerance of {self._tolerance:g} "
+                    f"would take about {rows:.1g} rows; try {feasible:.1g} or more"
                 )
             self._rounds = math.ceil(rounds)
 

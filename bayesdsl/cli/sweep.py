@@ -85,9 +85,8 @@ def _show_sweep(model: Model, result: Sweep) -> None:
     if acts_now and not isinstance(result.present, str):
         say()
         for flip in result.flips:
-            say(
-                f"at {result.name} = {number(flip.value, 12)}, {flip.below} gives way to {flip.above}"
-            )
+            where = f"{result.name} = {number(flip.value, 12)}"
+            say(f"at {where}, {flip.below} gives way to {flip.above}")
         if len({point.action for point in result.points}) == 1 and not result.flips:
             say("the action is the same over the whole range")
 

@@ -156,7 +156,7 @@ def _open(
     matrix = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if headers is None or matrix.ndim != 2:
         raise ObservationError(
-            "a table is a dict of columns, a pandas or polars frame, or a 2-D array with columns=[...]"
+            "a table is a dict of columns, a data frame, or a 2-D array with columns=[...]"
         )
     if len(headers) != matrix.shape[1]:
         has = counted(matrix.shape[1], "column")

@@ -3,13 +3,11 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-_lock = threading.Lock()
-_users = 0
-_limit: Any = None
+_blas_is_held = threading.Lock()
 
 
 def available_cores() -> int:
@@ -25,19 +23,15 @@ def _thread_pools() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS's own threads would fight ours for the cores. The last caller out restores them."""
-    global _users, _limit
-    with _lock:
-        if not _users:
-            _limit = _thread_pools().limit(limits=1, user_api="blas")
-        _users += 1
-    try:
+    """BLAS's own threads would fight ours for the cores.
+
+    The limit is the whole process's, so only one caller at a time sets and restores it.
+    """
+    with ExitStack() as stack:
+        if _blas_is_held.acquire(blocking=False):
+            stack.callback(_blas_is_held.release)
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.restore_original_limits()
 
 
 def run_blocks(work: Callable[[slice], None], size: int, step: int, threads: int) -> None:
