@@ -46,6 +46,6 @@ def _explain_failure_to_start(level: QtMsgType, _: QMessageLogContext, message: 
     if level != QtMsgType.QtFatalMsg:
         print(message, file=sys.stderr)
         return
-    advice = f"error: Qt cannot open a window. Check that the display can be reached.\n{SYSTEM_LIBRARIES}"
-    print(advice, file=sys.stderr, flush=True)
+    advice = "error: Qt cannot open a window. Check that the display can be reached."
+    print(advice, SYSTEM_LIBRARIES, sep="\n", file=sys.stderr, flush=True)
     os._exit(1)

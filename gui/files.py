@@ -13,7 +13,7 @@ from bayesdsl.model import read_spec
 from bayesdsl.syntax.edits import difference
 
 from . import resources
-from .notices import Notices
+from .notices import Choices, Notices
 from .recovery import Draft, Orphan, Recovery
 from .settings import Settings
 from .text.editor import Editor
@@ -146,7 +146,10 @@ class Files(QObject):
             self._reload()
         else:
             message = f"{self.name} has changed on disk, and you have unsaved changes."
-            choices = {"Load from disk": self._reload, "Keep mine": partial(self._overrule, text)}
+            choices: Choices = {
+                "Load from disk": self._reload,
+                "Keep mine": partial(self._overrule, text),
+            }
             self._notices.post("file", message, choices)
 
     def _reload(self) -> None:

@@ -18,7 +18,7 @@ On Debian or Ubuntu, install Qt's system libraries with:
 
 NO_DISPLAY = """\
 the editor needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set.
-Start it from a desktop, or connect with ssh -X. Without a display, `bayesdsl plot` draws to a file."""
+Start it from a desktop, or connect with ssh -X. `bayesdsl plot` draws to a file without one."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,7 +1,7 @@
 """What the editor remembers from one run to the next."""
 
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from PySide6.QtCore import QSettings
 
@@ -19,7 +19,9 @@ class Settings:
         self.set("version", max(self.get("version", 0), VERSION))
 
     def get(self, key: str, default: T) -> T:
-        return cast(T, self._store.value(key, default, type(default)))
+        """The default stands in for a value that is missing or damaged."""
+        value = self._store.value(key, default, type(default))
+        return value if isinstance(value, type(default)) else default
 
     def set(self, key: str, value: object) -> None:
         self._store.setValue(key, value)

@@ -170,7 +170,7 @@ class Window(QMainWindow):
         self.tests.ran.connect(self._show_test_count)
         self.tests.loaded.connect(self._load_test)
         self.sliders.rebuilt.connect(self._fit_sliders)
-        self.data.plotted.connect(self.plot.show_rows)
+        self.data.decided.connect(self.plot.show_table)
         self.data.loaded.connect(self.observation.form.show_observation)
         self.plot.export_button.clicked.connect(lambda: transfers.export_plot(self))
         self.data.open_button.clicked.connect(lambda: transfers.open_table(self))

@@ -2,10 +2,10 @@
 
 import csv
 import io
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from os.path import commonprefix
 from typing import Literal, NamedTuple, TypeVar
 
 from bayesdsl.diagnostics import BayesError, Mistake, Source, Span, display_width, quoted
@@ -31,8 +31,8 @@ class Edit(NamedTuple):
 
 def difference(old: str, new: str) -> Edit:
     """The shortest single edit from one text to another."""
-    start = len(commonprefix([old, new]))
-    kept = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+    start = _shared(old, new)
+    kept = _shared(old[start:][::-1], new[start:][::-1])
     return Edit(Span(start, len(old) - kept), new[start : len(new) - kept])
 
 
@@ -124,6 +124,12 @@ def pasted_table(copied: str, states: Collection[str], other_axis: str) -> str |
         rows = [[_corner(corner, labels, columns, states, other_axis), *map(_key, columns)]]
         rows += [[_key(label), *cells] for label, *cells in body]
     return "\n".join(_aligned(rows))
+
+
+def _shared(first: str, second: str) -> int:
+    """The length of what two texts both begin with."""
+    ends = range(1, min(len(first), len(second)) + 1)
+    return bisect_left(ends, True, key=lambda end: first[:end] != second[:end])
 
 
 def _all(parsed: Parsed, kind: type[S]) -> list[S]:

@@ -105,7 +105,10 @@ class Lane(QObject):
     def close(self) -> None:
         self._is_closed = True
         self._waiting.clear()
-        self._running = None
+        if self._running:  # A moment to clear away a file that is half written.
+            self._release()
+            self.process.write(packed(Request(self._ticket, None)))
+            self.process.waitForReadyRead(_PATIENCE_MS)
         self.process.kill()
         self.process.waitForFinished()
 
@@ -183,8 +186,8 @@ class Workers:
     def __init__(self) -> None:
         self.text = Lane([f"{__package__}.checking"])
         self.plot = Lane([f"{__package__}.easel"])
-        self.analysis = Lane([f"{__package__}.analysing"], niceness=10)
-        self.data = Lane(niceness=10)
+        self.analysis = Lane([f"{__package__}.analysing"], niceness=5)
+        self.data = Lane(niceness=5)
         self.lanes = (self.text, self.plot, self.analysis, self.data)
         self.text.start()
         self.plot.start()

@@ -12,6 +12,9 @@ from .checking import Spec, evaluator_for
 if TYPE_CHECKING:
     from .easel import Easel
 
+OF_OBSERVATIONS = ("regions", "densities", "posterior", "risk")
+"""The kinds of plot whose axes are features or inputs."""
+
 
 class Surface(NamedTuple):
     """Its size is in device pixels."""
@@ -31,30 +34,36 @@ class Picture:
     """Left, top, width and height, as shares of the whole."""
 
 
+Subject = plots.View | plots.Chart
+"""What to plot, or a chart that another worker has prepared."""
+
+
 def render(
-    spec: Spec, view: plots.View, surface: Surface, pinned: plots.Boundaries | None
+    spec: Spec, subject: Subject, surface: Surface, pinned: plots.Boundaries | None
 ) -> Picture:
-    chart = _prepare(spec, view)
+    chart = _prepare(spec, subject)
     return Picture(chart, surface, *_easel().draw(chart, surface, pinned))
 
 
-def export(spec: Spec, view: plots.View, pinned: plots.Boundaries | None, path: Path) -> None:
-    plots.save(_prepare(spec, view), path)
+def export(spec: Spec, subject: Subject, pinned: plots.Boundaries | None, path: Path) -> None:
+    plots.save(_prepare(spec, subject), path, pinned=pinned)
 
 
-def _prepare(spec: Spec, view: plots.View) -> plots.Chart:
-    evaluator = evaluator_for(spec)
-    if view.x is None and view.given:
+def axes_of(view: plots.View) -> list[str]:
+    """The names whose values are a point on the plot, rather than something it is drawn for."""
+    return [name for name in (view.x, view.y) if name and view.kind in OF_OBSERVATIONS]
+
+
+def _prepare(spec: Spec, subject: Subject) -> plots.Chart:
+    if isinstance(subject, plots.Chart):
+        return subject
+    evaluator, view = evaluator_for(spec), subject
+    if view.x is None and view.given and view.kind in (None, *OF_OBSERVATIONS):
         # Left to itself, a plot avoids what is observed; here that is what should be in view.
         bare = plots.prepare(evaluator, replace(view, given={}, draft=True)).view
         given = {k: v for k, v in view.given.items() if k not in axes_of(bare)}
         view = replace(view, kind=bare.kind, x=bare.x, y=bare.y, given=given)
     return plots.prepare(evaluator, view)
-
-
-def axes_of(view: plots.View) -> tuple[str | None, ...]:
-    """The names whose values are a point on the plot, rather than something it is drawn for."""
-    return () if view.kind == "sweep" else (view.x, view.y)
 
 
 @cache

@@ -4,7 +4,7 @@ The window imports this too, so whatever loads polars is imported late.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -62,6 +62,7 @@ class Overview:
     state: str
     loss: Loss | None
     plotted: plots.Rows
+    calibration: plots.Chart | None
     notes: tuple[str, ...]
 
 
@@ -76,7 +77,7 @@ def overview(spec: Spec, source: Source) -> Overview:
 
     review, evaluator = _review(spec, source), evaluator_for(spec)
     state = _state_column(review, evaluator.states) if source.state is None else source.state
-    loss, notes = None, list(review.notes)
+    loss, calibration, notes = None, None, list(review.notes)
     if state:
         try:
             s = score(evaluator, source.path, state, keep_going=True, **_options(spec, source))
@@ -86,6 +87,8 @@ def overview(spec: Spec, source: Source) -> Overview:
             loss = Loss(
                 s.rows, s.mean_loss, s.interval, s.predicted_risk, s.blind_action, s.blind_loss
             )
+            chart = plots.prepare(evaluator, plots.View("calibration", calibration=s.calibration))
+            calibration = replace(chart, view=plots.View("calibration"))
             if s.bad_rows > len(review.bad_rows):
                 unknown = s.bad_rows - len(review.bad_rows)
                 notes.append(f"rows left out of the loss for an unknown true state: {unknown:,}")
@@ -109,6 +112,7 @@ def overview(spec: Spec, source: Source) -> Overview:
         state=state,
         loss=loss,
         plotted=plotted,
+        calibration=calibration,
         notes=tuple(notes),
     )
 
@@ -140,7 +144,7 @@ def export(spec: Spec, source: Source, destination: Path) -> Exported:
     own, ours = set(review.headers[: review.own_columns]), review.headers[review.own_columns :]
     while any(prefix + name in own for name in ours):
         prefix += "bayes_"
-    options = _options(spec, source) | {"prefix": prefix, "keep_going": True}
+    options: dict[str, Any] = _options(spec, source) | {"prefix": prefix, "keep_going": True}
     written = decide_file(evaluator_for(spec), source.path, destination, **options)
     return Exported(written.rows, written.bad_rows, prefix)
 

@@ -19,8 +19,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from bayesdsl.plots import ObservationChart
-from bayesdsl.plots.scales import Scale
+from bayesdsl.plots import ObservationChart, Scale
 
 from ..background.checking import Observation
 from ..background.rendering import Picture, Surface

@@ -1,6 +1,7 @@
 """A table's rows with their decisions, and what the rule would have cost on them."""
 
 import heapq
+import itertools
 from dataclasses import replace
 from functools import partial
 
@@ -17,11 +18,12 @@ from .reading import ReadingDialog
 from .table import Cell, Table
 
 _MOST_PAGES = 50
+_VISITS = itertools.count()
 
 
 class DataPanel(QWidget):
-    plotted = Signal(object)
-    """The rows to lay over the plot, or None."""
+    decided = Signal(object)
+    """There is a new `overview`."""
     loaded = Signal(object)
     """The observation in a row that was clicked."""
 
@@ -68,8 +70,7 @@ class DataPanel(QWidget):
     def open(self, source: Source | None) -> None:
         if self.source and not source:
             self._lane.submit("table", tabulating.forget, lambda _: None, lambda _: None)
-        visit = self.overview.source.visit + 1 if self.overview else 0
-        self.source, self._asked = source and replace(source, visit=visit), None
+        self.source, self._asked = source and replace(source, visit=next(_VISITS)), None
         self._controls.setVisible(source is not None)
         self.open_button.setVisible(source is None)
         self._name.setText(source.path.name if source else "")
@@ -112,7 +113,7 @@ class DataPanel(QWidget):
         say(self.summary, message and sentence(message), "bad")
         self.only_bad.hide()
         self.table.show_rows((), ())
-        self.plotted.emit(None)
+        self.decided.emit(None)
         self._grey_if_stale()
 
     def _show(self, overview: Overview) -> None:
@@ -127,7 +128,7 @@ class DataPanel(QWidget):
         say(self.summary, _in_words(overview, is_utility), "")
         self._grey_if_stale()
         self._list_rows()
-        self.plotted.emit(overview.plotted)
+        self.decided.emit(overview)
 
     @property
     def _shows_only_bad(self) -> bool:

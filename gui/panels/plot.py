@@ -1,9 +1,9 @@
 """The plot, with the controls for what it shows."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from PySide6.QtCore import QPointF, Qt, QTimer, Signal
@@ -14,12 +14,13 @@ from bayesdsl import plots
 from ..background import rendering
 from ..background.checking import Observation
 from ..background.rendering import Picture, axes_of
+from ..background.tabulating import Overview
 from ..live import Live
 from ..widgets import Line, button, column, label, number, picker, row, sentence, strip, tip
 from .canvas import Canvas, TestPoint
 
 _HINT = "Click or drag to observe  ·  scroll to zoom  ·  right-drag to pan"
-_OF_THE_WHOLE_RULE = ("roc", "prior")
+_OF_THE_WHOLE_RULE = ("roc", "prior", "tornado")
 """Kinds that would have nothing left to show once the features are observed."""
 _NO_AXIS = "(none)"
 
@@ -32,7 +33,7 @@ class PlotPanel(QWidget):
         self._live = live
         self.view = plots.View()
         """Its kind and axes, which stay as they are while the spec is edited."""
-        self.rows: plots.Rows | None = None
+        self._table: Overview | None = None
         self.pinned: plots.Boundaries | None = None
         self._is_picked = self._is_moving = False
         self._choices: object = None
@@ -79,8 +80,12 @@ class PlotPanel(QWidget):
         self.canvas.tests = tests
         self.canvas.update()
 
-    def show_rows(self, rows: plots.Rows | None) -> None:
-        self.rows = rows
+    def show_table(self, overview: Overview | None) -> None:
+        """Lays its rows over the plot, and offers its calibration if it has true states."""
+        self._table = overview
+        if self.view.kind == "calibration" and not self._calibration:
+            self._set_axes(plots.View())
+        self._refresh()
         self.redraw()
 
     def redraw(self) -> None:
@@ -91,36 +96,47 @@ class PlotPanel(QWidget):
         if not live.spec:
             return
         view = self._wanted_view()
-        asked = (live.spec, view, canvas.surface, self.pinned)
+        asked = (live.spec, self._subject(view), canvas.surface, self.pinned)
         if asked != self._asked:
             self._asked = asked
-            call = partial(rendering.render, *asked)
             # A frame that came late could put back axes that have been changed since.
-            is_frame = view.draft and bool(
-                canvas.picture and _axes(canvas.picture.chart.view) == self.view
-            )
+            is_frame = view.draft and self._shows_the_axes_wanted
+            call = partial(rendering.render, *asked)
             live.workers.plot.submit("plot", call, self._show, self._fail, is_frame=is_frame)
 
-    def export(self, path: Path) -> "partial[None] | None":
+    def export(self, path: Path) -> Callable[[], None] | None:
         """The job that writes the plot to a file, with the observation marked on it."""
         if not self._live.spec:
             return None
         view = replace(self._wanted_view(), draft=False)
         if self.canvas.point_of(self._live.observation):
             view = replace(view, given=self._live.observation)
-        return partial(rendering.export, self._live.spec, view, self.pinned, path)
+        return partial(rendering.export, self._live.spec, self._subject(view), self.pinned, path)
+
+    @property
+    def _calibration(self) -> plots.Chart | None:
+        return self._table.calibration if self._table else None
+
+    @property
+    def _shows_the_axes_wanted(self) -> bool:
+        picture = self.canvas.picture
+        return picture is not None and _axes(picture.chart.view) == self.view
+
+    def _subject(self, view: plots.View) -> rendering.Subject:
+        return self._calibration or view if view.kind == "calibration" else view
 
     def _wanted_view(self) -> plots.View:
         live, view, chart = self._live, self.view, self.canvas.chart
+        axes = tuple(axes_of(view))
         given = live.given_inputs if view.kind in _OF_THE_WHOLE_RULE else live.given
-        given = {name: value for name, value in given.items() if name not in axes_of(view)}
+        given = {name: value for name, value in given.items() if name not in axes}
         is_sliding = bool(live.spec and live.spec.held)
         limits = self.canvas.limits
-        if is_sliding and chart and not limits and _axes(chart.view) == view:
+        if is_sliding and chart and not limits and self._shows_the_axes_wanted:
             limits = tuple(scale.limits for scale in chart.scales)  # So that the axes stand still.
         xlim, ylim = (*limits, None, None)[:2]
         is_draft = is_sliding or self._is_moving
-        rows = self.rows if {view.x, view.y} - {None} and view.kind != "sweep" else None
+        rows = _columns(self._table.plotted, axes) if self._table and axes else None
         return replace(view, given=given, xlim=xlim, ylim=ylim, draft=is_draft, rows=rows)
 
     def _show(self, picture: Picture) -> None:
@@ -133,13 +149,13 @@ class PlotPanel(QWidget):
 
     def _fail(self, message: str) -> None:
         self._failure = message
-        if self.canvas.picture and _axes(self.canvas.picture.chart.view) != self.view:
+        if not self._shows_the_axes_wanted:
             self.canvas.show_picture(None)
         self._refresh()
 
     def _clear(self) -> None:
         self._is_picked, self._asked, self._choices, self._failure = False, None, None, ""
-        self.view, self.rows = plots.View(), None
+        self.view, self._table = plots.View(), None
         self.canvas.limits, self.canvas.tests = (), ()
         self.canvas.show_picture(None)
         self.pin.setChecked(False)
@@ -162,8 +178,9 @@ class PlotPanel(QWidget):
         live, view, canvas = self._live, self.view, self.canvas
         choices = live.outline.axis_choices if live.outline else {}
         names = choices.get(view.kind or "", ())
+        kinds = [kind for kind in plots.KINDS if kind in choices]
         has_y = view.kind == "regions" and len(names) > 1
-        _fill(self.kind, [kind for kind in plots.KINDS if kind in choices], view.kind)
+        _fill(self.kind, kinds + ["calibration"] * bool(self._calibration), view.kind)
         for index in range(self.kind.count()):
             told = tip(plots.KINDS[self.kind.itemText(index)])
             self.kind.setItemData(index, told, Qt.ItemDataRole.ToolTipRole)
@@ -189,7 +206,7 @@ class PlotPanel(QWidget):
     def _pick_kind(self) -> None:
         kind, outline = self.kind.currentText(), self._live.outline
         if kind != self.view.kind and outline:
-            keeps_x = kind != "regions" and self.view.x in outline.axis_choices[kind]
+            keeps_x = kind != "regions" and self.view.x in outline.axis_choices.get(kind, ())
             self._pick(plots.View(kind, self.view.x if keeps_x else None))
 
     def _pick_axes(self) -> None:
@@ -230,6 +247,12 @@ class PlotPanel(QWidget):
             odds = ", ".join(f"P({state}) = {p:.3f}" for state, p in likeliest)
             action = "no decision" if reading.action is None else reading.action
             self.readout.setText(f"({', '.join(values)})  →  {action}    {odds}")
+
+
+@lru_cache(maxsize=1)
+def _columns(rows: plots.Rows, names: tuple[str, ...]) -> plots.Rows:
+    """The same object each time, so that an unchanged view compares as unchanged."""
+    return plots.Rows({k: v for k, v in rows.values.items() if k in names}, rows.states)
 
 
 def _axes(view: plots.View) -> plots.View:

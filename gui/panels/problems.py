@@ -1,5 +1,6 @@
 """The errors and warnings, each a click from its place."""
 
+from PySide6.QtCore import QRect, Qt
 from PySide6.QtWidgets import QHeaderView
 
 from ..background.checking import Problem
@@ -18,6 +19,7 @@ class Problems(Table):
         self.horizontalHeader().setStretchLastSection(True)
         self.horizontalHeader().sectionResized.connect(self._fit_rows)
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
+        self.setVerticalScrollMode(Table.ScrollMode.ScrollPerPixel)
         self.chosen.connect(self.go_to)
         live.checked.connect(self._follow_text)
         live.cleared.connect(self._follow_text)
@@ -47,5 +49,9 @@ class Problems(Table):
         self._fit_rows()
 
     def _fit_rows(self) -> None:
-        for row in range(min(len(self.problems), 30)):
-            self.setRowHeight(row, self.sizeHintForRow(row) + 8)
+        room = QRect(0, 0, max(self.columnWidth(2) - 12, 80), 0)
+        for row, problem in enumerate(self.problems):
+            needed = self.fontMetrics().boundingRect(
+                room, Qt.TextFlag.TextWordWrap, problem.in_full
+            )
+            self.setRowHeight(row, needed.height() + 10)

@@ -40,6 +40,7 @@ class ParamSlider(QSlider):
         self.setRange(0, len(self._stops) - 1)
         self.setPageStep(max(len(self._stops) // 10, 1))
         self.setAccessibleName(range_.name)
+        self.setMinimumHeight(20)
         self.setToolTip(f"From {write_number(range_.low)} to {write_number(range_.high)}")
         self.entry = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
         self.entry.setAccessibleName(f"Value of {range_.name}")
@@ -99,6 +100,8 @@ class ParamSlider(QSlider):
             self.show_value(self._written)
         else:
             self._live.set_param(name, value)
+        if self.entry.hasFocus():
+            self.setFocus()  # The entry would keep Undo for itself.
 
 
 class Sliders(RowList):
@@ -111,6 +114,8 @@ class Sliders(RowList):
         live.cleared.connect(self._follow_text)
 
     def fill(self, grid: QGridLayout, names: Sequence[str]) -> Sequence[QWidget]:
+        if self._live.spec and self._live.spec.held:
+            self._live.let_go()  # Whichever slider was moving is about to go.
         ranges = {each.name: each for each in self._ranges}
         self.sliders = {name: ParamSlider(self._live, ranges[name]) for name in names}
         for index, (name, slider) in enumerate(self.sliders.items()):

@@ -106,7 +106,7 @@ class Table(QTableView):
         if is_list:
             self.setShowGrid(False)
             self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-            across.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+            across.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
             down.hide()
         self.clicked.connect(self._choose)
         self.activated.connect(self._choose)

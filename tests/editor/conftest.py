@@ -1,0 +1,55 @@
+"""The real window, offscreen, with its own settings and real worker processes."""
+
+import os
+import threading
+
+import pytest
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+from editor_driver import Driver
+
+from bayesdsl_gui.background.lanes import Workers
+from bayesdsl_gui.window import Window
+
+
+@pytest.fixture(scope="session")
+def workers(qapp):
+    """Shared between tests, since each process takes a second to start."""
+    shared = Workers()
+    yield shared
+    shared.close()
+    assert not any(lane.process.processId() for lane in shared.lanes)
+
+
+@pytest.fixture
+def launch(qtbot, workers, tmp_path):
+    """Starts an editor as the application does. All that one test starts share a home."""
+    drivers = []
+    threads = set(threading.enumerate())
+
+    def start(path=None, wait=True):
+        driver = Driver(qtbot, Window(workers, tmp_path / "home"))
+        drivers.append(driver)
+        driver.start(path, wait)
+        return driver
+
+    yield start
+    for driver in drivers:
+        driver.shut()
+    assert set(threading.enumerate()) <= threads
+    assert not any(lane.is_busy for lane in workers.lanes)
+
+
+@pytest.fixture
+def spec_file(tmp_path):
+    def write(text, name="spec.bayes"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def fish(launch):
+    return launch()

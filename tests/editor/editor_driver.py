@@ -1,0 +1,220 @@
+"""Works the editor as a person would, and a spec whose answers can be worked out by hand."""
+
+import math
+from contextlib import contextmanager
+from unittest import mock
+
+from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QStyle, QStyleOptionSlider
+
+LEFT = Qt.MouseButton.LeftButton
+PATIENCE_MS = 120_000
+
+# The log odds of `high` are 2x, whatever y is. So `wait` is best for |x| < ln(1/pause - 1) / 2.
+PLANE = """\
+# Two unit normals, two apart.
+param pause = 0.4 in [0, 0.5]  # the price of not choosing
+
+states low, high
+
+prior { low: 0.5, high: rest }
+
+feature x(unit="mm"), y {
+  low  ~ normal(mean=[-1, 0], sd=1)
+  high ~ normal(mean=[1, 0], sd=1)
+}
+
+loss {
+  action \\ state | low   | high
+  say_low        | 0     | 1  # a miss
+  say_high       | 1     | 0
+  wait           | pause | pause
+}
+"""
+
+
+def posterior_of_high(x):
+    return 1 / (1 + math.exp(-2 * x))
+
+
+class Driver:
+    def __init__(self, qtbot, window):
+        self.qtbot, self.window = qtbot, window
+        self.editor, self.canvas = window.editor, window.plot.canvas
+
+    def start(self, path, wait):
+        self.window.resize(1366, 740)
+        self.window.show()
+        self.activate()
+        self.window.files.start(path)
+        if wait:
+            self.settle()
+
+    def activate(self):
+        self.window.activateWindow()
+        self.until(self.window.isActiveWindow)
+
+    def shut(self):
+        if self.window.isVisible():
+            with mock.patch.object(self.window.files, "may_discard", return_value=True):
+                assert self.window.close()
+        self.window.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
+
+    def settle(self):
+        """Waits until every panel shows the text as it stands."""
+        window = self.window
+        QApplication.processEvents()
+        self.until(
+            lambda: (
+                window.live.is_current
+                and window.plot.is_at_rest
+                and not window.live.is_dragging
+                and not (window.live.spec and window.live.spec.held)
+                and not any(lane.is_busy for lane in window.workers.lanes)
+            )
+        )
+
+    @property
+    def text(self):
+        return self.editor.text
+
+    @property
+    def status(self):
+        return self.window.statusBar().currentMessage()
+
+    def press(self, *shortcuts):
+        for shortcut in shortcuts:
+            keys = QKeySequence(shortcut)[0]
+            QTest.keyClick(QApplication.focusWidget(), keys.key(), keys.keyboardModifiers())
+
+    def type(self, text):
+        for number, line in enumerate(text.split("\n")):
+            if number:
+                self.press("Return")
+            QTest.keyClicks(QApplication.focusWidget(), line)
+
+    def select(self, written):
+        self.editor.setFocus()
+        self.press("Ctrl+Home")
+        assert self.editor.find(written)
+
+    def retype(self, old, new):
+        self.select(old)
+        self.type(new)
+        self.press("Esc")
+        self.settle()
+
+    def fill(self, entry, text):
+        entry.setFocus()
+        self.press("Ctrl+A", "Del")
+        self.type(text)
+
+    def pick(self, box, entry):
+        """With the arrow keys."""
+        box.setFocus()
+        wanted = box.findText(entry)
+        assert wanted >= 0
+        box.showPopup()
+        view = box.view()
+        view.setCurrentIndex(box.model().index(wanted, 0))
+        QTest.keyClick(view, Qt.Key.Key_Return)
+        self.activate()
+        self.settle()
+
+    def command(self, name):
+        self.window.menus.commands[name].trigger()
+
+    def click(self, widget):
+        QTest.mouseClick(widget, LEFT, pos=QPoint(8, widget.height() // 2))
+
+    def point(self, **values):
+        return self.canvas.point_of(values).toPoint()
+
+    def click_plot(self, **values):
+        QTest.mouseClick(self.canvas, LEFT, pos=self.point(**values))
+        self.settle()
+
+    def colour_at(self, **values):
+        return self.canvas.grab().toImage().pixelColor(self.point(**values))
+
+    def click_cell(self, table, row, column=0):
+        centre = table.visualRect(table.model().index(row, column)).center()
+        QTest.mouseClick(table.viewport(), LEFT, pos=centre)
+
+    @contextmanager
+    def holding(self, name):
+        """Presses on a slider's handle. Gives a function that drags it a share of the way along."""
+        slider = self.window.sliders.sliders[name]
+        option = QStyleOptionSlider()
+        slider.initStyleOption(option)
+        parts = (QStyle.ComplexControl.CC_Slider, option, QStyle.SubControl.SC_SliderHandle)
+        at = slider.style().subControlRect(*parts, slider).center()
+
+        def drag(share):
+            at.setX(round(share * slider.width()))
+            QTest.mouseMove(slider, at)
+
+        QTest.mousePress(slider, LEFT, pos=at)
+        yield drag
+        QTest.mouseRelease(slider, LEFT, pos=at)
+
+    @contextmanager
+    def dialog(self, respond):
+        """`respond` is called with the modal dialog that the block opens."""
+        seen = []
+
+        def look():
+            if (opened := QApplication.activeModalWidget()) and not seen:
+                seen.append(opened)
+                try:
+                    respond(opened)
+                except BaseException:
+                    opened.reject()
+                    raise
+
+        timer = QTimer(interval=5)
+        timer.timeout.connect(look)
+        timer.start()
+        yield
+        self.until(lambda: seen)
+        timer.stop()
+        if self.window.isVisible():
+            self.activate()
+
+    def answering(self, name):
+        answer = QMessageBox.StandardButton[name]
+        return self.dialog(lambda box: self.click(box.button(answer)))
+
+    @contextmanager
+    def choosing(self, path, kind=""):
+        """Stands in for the system's file dialogs."""
+        chosen = mock.Mock(return_value=(str(path), kind))
+        with mock.patch.multiple(QFileDialog, getOpenFileName=chosen, getSaveFileName=chosen):
+            yield
+        chosen.assert_called_once()
+
+    def notice(self, containing):
+        def found():
+            shown = self.window.notices.shown.values()
+            return [each for each in shown if containing in each.message.text()]
+
+        self.until(found)
+        return found()[0]
+
+
+def cells(table):
+    model = table.model()
+    return [
+        [model.index(row, column).data().strip() for column in range(model.columnCount())]
+        for row in range(model.rowCount())
+    ]
+
+
+def bars(section):
+    return {bar.name: bar.value for bar in section.bars.bars}

@@ -1,0 +1,367 @@
+"""The panels are views of the text, and what is done in them is done to the text."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+from editor_driver import LEFT, PLANE, bars, cells, posterior_of_high
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QLabel
+
+from bayesdsl_gui import resources
+from bayesdsl_gui.panels.sliders import stops
+
+PHI = NormalDist().cdf
+
+
+@pytest.fixture
+def plane(launch, spec_file):
+    return launch(spec_file(PLANE))
+
+
+def half_width_of_waiting(driver):
+    return np.nanmax(np.abs(driver.canvas.chart.boundaries.points[0]))
+
+
+def test_the_first_two_minutes(fish):
+    window, point = fish.window, {"length": 62.0, "lightness": 5.0}
+    assert window.plot.view.kind == "regions"
+    rejected_before = window.summary.summary.rates["salmon"]["inspect"].value
+    colour_before = fish.colour_at(length=75.0, lightness=5.5)
+
+    with fish.holding("mislabel") as drag:
+        drag(1.0)
+    fish.settle()
+    assert "param mislabel = 20 in [1, 20]" in fish.text
+    assert window.summary.summary.rates["salmon"]["inspect"].value > rejected_before + 0.1
+    assert fish.colour_at(length=75.0, lightness=5.5) != colour_before
+
+    fish.click_plot(**point)
+    panel = window.observation
+    assert float(panel.form.controls["length"].text()) == pytest.approx(62, abs=0.3)
+    assert panel.action.text() == "inspect"
+    bass = bars(panel.posterior)["bass"]
+    risks = {"pack_salmon": 20 * bass, "pack_bass": 2 * (1 - bass), "inspect": 0.4}
+    assert bars(panel.risk) == pytest.approx(risks)
+    assert bars(panel.evidence)["prior"] == pytest.approx(math.log(2))
+    assert sum(bars(panel.evidence).values()) == pytest.approx(math.log((1 - bass) / bass))
+    assert "Measure habitat" in panel.next.remark.text()
+
+    with fish.dialog(lambda box: (box.setTextValue('a "close" call'), box.accept())):
+        fish.click(panel.save_button)
+    fish.settle()
+    assert 'test "a \\"close\\" call" {\n  given length = ' in fish.text
+    assert cells(window.tests)[-1] == ['✓ a "close" call', "action = inspect", "inspect"]
+    assert fish.canvas.test_at(QPointF(fish.point(**point))).passed
+
+
+def test_breaking_the_text_keeps_the_last_plot_and_mending_it_redraws(plane):
+    window, picture = plane.window, plane.canvas.picture
+    plane.retype("high: rest", "hihg: rest")
+    assert plane.canvas.picture is picture
+    assert plane.canvas.banner.startswith("Stale plot — line 6: unknown state 'hihg'")
+    assert [cursor.selectedText() for cursor, _ in plane.editor.marked] == ["hihg"]
+    assert not window.observation.save_button.isEnabled()
+    assert not window.sliders.isEnabled()
+
+    plane.press("Ctrl+End")
+    assert window.problems.isVisible()
+    plane.click_cell(window.problems, 0)
+    cursor = plane.editor.textCursor()
+    assert (cursor.blockNumber(), cursor.positionInBlock()) == (5, len("prior { low: 0.5, "))
+
+    plane.retype("0.5, hihg", "0.8, high")
+    assert not plane.canvas.banner
+    assert not plane.editor.marked
+    assert window.tests.isVisible()
+    assert half_width_of_waiting(plane) == pytest.approx(math.log(4 * 1.5) / 2, abs=0.01)
+
+
+def test_a_slider_redraws_while_held_and_writes_once(plane):
+    with plane.holding("pause") as drag:
+        for share in (0.6, 0.4, 0.2):
+            with plane.qtbot.waitSignal(plane.window.plot.drawn, timeout=60_000):
+                drag(share)
+        pause = float(plane.window.sliders.sliders["pause"].entry.text())
+        width = math.log(1 / pause - 1) / 2
+        plane.until(lambda: abs(half_width_of_waiting(plane) - width) < 0.01)
+        QTest.qWait(500)
+        assert plane.text == PLANE
+    plane.settle()
+    assert pause == pytest.approx(0.1, abs=0.02)
+    assert plane.text == PLANE.replace("pause = 0.4", f"pause = {pause}")
+
+    plane.press("Ctrl+Z")
+    plane.settle()
+    assert plane.text == PLANE
+    assert not plane.window.isWindowModified()
+    assert plane.window.sliders.sliders["pause"].entry.text() == "0.4"
+    assert half_width_of_waiting(plane) == pytest.approx(math.log(1.5) / 2, abs=0.01)
+
+
+def test_a_slider_takes_keys_and_typed_values(plane):
+    plane.press("Ctrl+4", "Left", "Left")
+    plane.until(lambda: "pause = 0.398 in" in plane.text)
+    entry = plane.window.sliders.sliders["pause"].entry
+    plane.fill(entry, "12.345%\n")
+    plane.settle()
+    assert "pause = 0.12345 in" in plane.text
+    plane.fill(entry, "7\n")
+    assert "runs from 0 to 0.5" in plane.status
+    assert entry.text() == "0.12345"
+    plane.press("Ctrl+Z")
+    assert "pause = 0.398 in" in plane.text
+
+
+@pytest.mark.parametrize("ends", [(1, 20), (-3, 3), (0, 1e-7), (1e-6, 0.5), (1e9, 1e9 + 1)])
+def test_a_slider_stops_at_both_ends_and_finely_between(ends):
+    values = stops(*ends)
+    assert (values[0], values[-1]) == ends
+    assert values == sorted(set(values))
+    assert 100 <= len(values) <= 1002
+
+
+def test_a_grid_changes_one_cell_and_keeps_the_comments(plane):
+    grid = plane.window.losses.table
+    plane.press("Ctrl+7")
+    assert cells(grid) == [["0", "1"], ["1", "0"], ["pause", "pause"]]
+    plane.click_cell(grid, 0, 1)
+    plane.press("F2")
+    plane.fill(QApplication.focusWidget(), "2 * 3\n")
+    plane.until(lambda: plane.text != PLANE)
+    plane.settle()
+    assert plane.text == PLANE.replace("| 1  # a miss", "| 2 * 3  # a miss")
+    assert bars(plane.window.observation.risk)["say_low"] == pytest.approx(3)
+
+    plane.press("F2")
+    plane.fill(QApplication.focusWidget(), "1 | 2\n")
+    plane.until(lambda: "cannot go in a cell" in plane.status)
+    plane.press("Ctrl+Z")
+    assert plane.text == PLANE
+
+
+def test_a_grid_can_mend_the_error_that_it_made(plane):
+    window = plane.window
+    window.text_tabs.setCurrentWidget(window.prior)
+    for row, formula, is_broken in ((1, "0.75", True), (0, "1/4", False)):
+        window.prior.table.cells.setData(window.prior.table.cells.index(row, 0), formula)
+        plane.settle()
+        assert bool(window.live.error) == is_broken
+        assert window.prior.isVisible()
+    assert bars(window.observation.posterior) == pytest.approx({"low": 0.25, "high": 0.75})
+
+
+def test_the_form_and_the_marker_follow_each_other(plane):
+    panel = plane.window.observation
+    x, y = panel.form.controls.values()
+    assert x.placeholderText() == "not observed"
+    plane.fill(x, "1.")
+    plane.settle()
+    assert x.text() == "1."
+    assert bars(panel.posterior)["high"] == pytest.approx(posterior_of_high(1))
+    assert plane.canvas.point_of(plane.canvas.observation) is None
+    plane.fill(y, "-2")
+    assert plane.canvas.point_of(plane.canvas.observation).toPoint() == plane.point(x=1.0, y=-2.0)
+
+    QTest.mousePress(plane.canvas, LEFT, pos=plane.point(x=1.0, y=1.0))
+    QTest.mouseMove(plane.canvas, plane.point(x=-2.0, y=1.0))
+    plane.until(lambda: panel.action.text() == "say_low")
+    QTest.mouseRelease(plane.canvas, LEFT, pos=plane.point(x=-2.0, y=1.0))
+    assert (float(x.text()), float(y.text())) == pytest.approx((-2, 1), abs=0.03)
+    plane.press("Right")
+    assert -2 < float(x.text()) < -1.7
+
+    plane.press("Ctrl+L")
+    plane.settle()
+    assert (x.text(), y.text(), panel.action.text()) == ("", "", "wait")
+
+
+@pytest.mark.parametrize("typed", ["1,5", "abc", "inf"])
+def test_an_entry_that_is_no_number_gives_no_decision(plane, typed):
+    panel = plane.window.observation
+    plane.fill(panel.form.controls["x"], typed)
+    plane.settle()
+    assert panel.complaint.text().startswith("x must be a")
+    assert not panel.posterior.isVisible()
+    assert not panel.save_button.isEnabled()
+    plane.click_plot(x=2.0, y=0.0)
+    assert panel.action.text() == "say_high"
+    assert not panel.complaint.isVisible()
+
+
+def test_an_impossible_observation_is_explained(launch, spec_file):
+    rows = "a ~ uniform(low=0, high=2)\nb ~ uniform(low=1, high=3)"
+    driver = launch(spec_file(f"states a, b\nprior uniform\nfeature x {{\n{rows}\n}}"))
+    panel = driver.window.observation
+    driver.fill(panel.form.controls["x"], "7")
+    driver.settle()
+    assert "x = 7" in panel.complaint.text()
+    assert panel.decision is None
+
+
+def test_a_level_that_is_observed_conditions_the_plot_until_it_is_gone(fish):
+    fish.pick(fish.window.observation.form.controls["habitat"], "river")
+    assert bars(fish.window.observation.posterior)["salmon"] == pytest.approx(20 / 21)
+    assert fish.canvas.chart.view.given == {"habitat": "river"}
+    fish.retype("river", "lake")
+    assert bars(fish.window.observation.posterior)["salmon"] == pytest.approx(2 / 3)
+    assert fish.window.observation.form.controls["habitat"].currentText() == "not observed"
+
+
+def test_hovering_reads_out_the_action_and_the_posterior(plane):
+    QTest.mouseMove(plane.canvas, plane.point(x=2.0, y=1.0))
+    QTest.mouseMove(plane.canvas, plane.point(x=1.0, y=1.0))
+    told = plane.window.plot.readout.text()
+    assert "say_high" in told
+    assert float(told.split("P(high) = ")[1][:5]) == pytest.approx(posterior_of_high(1), abs=0.01)
+
+
+def test_zooming_and_panning_recompute_the_plot(plane):
+    canvas, before = plane.canvas, plane.canvas.chart.frame.x
+    at = QPointF(plane.point(x=1.0, y=1.0))
+    buttons = (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier)
+    phase = Qt.ScrollPhase.NoScrollPhase
+    QApplication.sendEvent(
+        canvas, QWheelEvent(at, at, QPoint(), QPoint(0, 360), *buttons, phase, False)
+    )
+    plane.settle()
+    zoomed = canvas.chart.frame.x
+    assert zoomed.high - zoomed.low == pytest.approx(0.8**3 * (before.high - before.low))
+    assert (plane.point(x=1.0, y=1.0) - at.toPoint()).manhattanLength() < 15
+    assert not canvas.chart.view.draft
+
+    start, end = plane.point(x=1.0, y=1.0), plane.point(x=0.0, y=1.0)
+    QTest.mousePress(canvas, Qt.MouseButton.RightButton, pos=start)
+    QTest.mouseMove(canvas, end)
+    QTest.mouseRelease(canvas, Qt.MouseButton.RightButton, pos=end)
+    plane.settle()
+    assert canvas.chart.frame.x.low == pytest.approx(zoomed.low + 1, abs=0.03)
+    assert not plane.window.live.given
+
+    plane.click(plane.window.plot.reset)
+    plane.settle()
+    assert canvas.chart.frame.x == before
+
+
+def test_what_is_painted_lines_up_with_what_matplotlib_drew(plane):
+    """The colour changes within a few pixels of where the boundary is known to be."""
+    edge = math.log(1.5) / 2
+    inside, outside = (plane.colour_at(x=edge + step, y=2.8) for step in (-0.08, 0.08))
+    assert inside == plane.colour_at(x=0.0, y=2.8)
+    assert outside == plane.colour_at(x=0.6, y=2.8)
+    assert inside != outside
+
+
+def test_a_pin_keeps_the_old_boundaries_on_the_plot(plane):
+    def ink_along_the_old_boundary():
+        image, top = plane.canvas.grab().toImage(), plane.point(x=math.log(1.5) / 2, y=2.9)
+        pixels = (top + QPoint(across, down) for across in (-1, 0, 1) for down in range(30))
+        return sum(image.pixelColor(pixel).lightness() < 130 for pixel in pixels)
+
+    plane.click(plane.window.plot.pin)
+    plane.retype("0.4 in", "0.1 in")
+    assert ink_along_the_old_boundary() > 8
+    plane.click(plane.window.plot.pin)
+    plane.settle()
+    assert ink_along_the_old_boundary() == 0
+
+
+def test_every_kind_and_choice_of_axes_is_drawn(plane):
+    plot = plane.window.plot
+    plane.click_plot(x=1.0, y=1.0)
+    plane.pick(plot.x_axis, "y")
+    assert [scale.name for scale in plane.canvas.chart.scales] == ["y", "x"]
+    plane.pick(plot.y_axis, "(none)")
+    assert [scale.name for scale in plane.canvas.chart.scales] == ["y"]
+    for kind in ("densities", "posterior", "risk", "roc", "prior", "sweep", "tornado", "regions"):
+        plane.pick(plot.kind, kind)
+        assert (plane.canvas.picture.chart.view.kind, plane.canvas.banner) == (kind, "")
+
+
+def test_the_plot_moves_on_when_its_axis_is_renamed(plane):
+    plane.pick(plane.window.plot.kind, "posterior")
+    plane.retype('x(unit="mm")', "depth")
+    assert (plane.window.plot.view.kind, plane.window.plot.view.x) == ("posterior", "depth")
+    assert not plane.canvas.banner
+
+
+def test_the_plot_is_exported_in_each_format(plane, tmp_path):
+    for name, kind, written, start in (
+        ("a.png", "", "a.png", b"\x89PNG"),
+        ("b.pdf", "", "b.pdf", b"%PDF"),
+        ("c", "SVG drawing (*.svg)", "c.svg", b"<?xml"),
+    ):
+        with plane.choosing(tmp_path / name, kind):
+            plane.click(plane.window.plot.export_button)
+        plane.settle()
+        assert (tmp_path / written).read_bytes().startswith(start)
+    with plane.choosing(tmp_path / "nowhere" / "a.png"):
+        plane.command("Export Plot")
+    assert "No such file" in plane.notice("Cannot export").message.text()
+
+
+def test_a_failing_test_shows_expected_beside_actual_and_loads_on_a_click(launch, spec_file):
+    block = 'test "near" {\n  given x = 0.5, y = 1\n  expect action = say_high\n}\n'
+    driver = launch(spec_file(PLANE + block))
+    tests = driver.window.tests
+    assert cells(tests) == [["✓ near", "action = say_high", "say_high"]]
+    driver.retype("0.4 in", "0.1 in")
+    assert cells(tests) == [["✗ near", "action = say_high", "wait"]]
+    assert not driver.canvas.test_at(QPointF(driver.point(x=0.5, y=1.0))).passed
+    driver.click_cell(tests, 0)
+    assert driver.window.live.given == {"x": 0.5, "y": 1}
+    assert driver.editor.textCursor().block().text() == 'test "near" {'
+
+
+def test_the_summary_matches_the_closed_form(plane):
+    summary, edge = plane.window.summary, math.log(1.5) / 2
+    wrong, waiting = PHI(-1 - edge), PHI(edge - 1) - PHI(-edge - 1)
+    assert float(summary.risk.value.text()) == pytest.approx(wrong + 0.4 * waiting, abs=1e-5)
+    assert float(summary.error.value.text()) == pytest.approx(PHI(-1), abs=1e-5)
+    rates = [float(text) for text in cells(summary.rates)[0]]
+    assert rates == pytest.approx([1 - wrong - waiting, wrong, waiting], abs=1e-4)
+
+
+def test_utilities_are_shown_as_utilities(launch):
+    window = launch(resources.example("oil_wildcatter.bayes")).window
+    assert bars(window.observation.risk) == pytest.approx({"drill": 20, "walk_away": 0})
+    assert window.summary.risk.name.text() == "Expected utility"
+    assert window.summary.risk.value.text() == "32.5"
+
+
+def test_names_are_never_read_as_markup(launch, spec_file):
+    name = "<b>a&b</b> $x^$"
+    driver = launch(spec_file(PLANE.replace("wait", f'"{name}"').replace("mm", name), "<i>&.bayes"))
+    showing = [each for each in driver.window.findChildren(QLabel) if "<" in each.text()]
+    assert len(showing) >= 3
+    assert {each.textFormat() for each in showing} == {Qt.TextFormat.PlainText}
+    assert "&lt;b&gt;a&amp;b" in driver.window.observation.action.toolTip()
+    assert not driver.canvas.banner
+
+
+def test_any_of_many_features_can_be_found_and_observed(launch, spec_file):
+    rows = "{\n  a ~ bernoulli(p=0.2)\n  b ~ bernoulli(p=0.6)\n}\n"
+    features = "".join(f"feature f{index} {rows}" for index in range(60))
+    driver = launch(spec_file(f"states a, b\nprior uniform\n{features}"))
+    form = driver.window.observation.form
+    assert "f59" not in form.controls
+    driver.fill(form.search, "f59")
+    driver.pick(form.controls["f59"], "1 (yes)")
+    assert bars(driver.window.observation.posterior)["b"] == pytest.approx(0.75)
+
+
+def test_the_template_and_every_example_open_with_all_panels_filled(fish):
+    window = fish.window
+    actions = [window.menus.commands["New"], *window.menus.examples.actions()]
+    assert len(actions) == 1 + len(list(resources.example("").glob("*.bayes"))) > 10
+    for action in actions:
+        action.trigger()
+        fish.settle()
+        assert fish.canvas.picture and not fish.canvas.banner, action.text()
+        assert window.summary.summary, action.text()
+        assert window.tests.results, action.text()
+        assert all(each.outcome.passed for each in window.tests.results), action.text()
+        assert window.size().toTuple() == (1366, 740), action.text()
