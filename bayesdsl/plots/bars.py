@@ -1,12 +1,10 @@
 """The posterior and the risks of one observation, when there is no axis to move along."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import replace
-
-import numpy as np
+from typing import NamedTuple
 
 from bayesdsl.analysis.situation import Situation
-from bayesdsl.arrays import Array, floats
 from bayesdsl.plots import captions
 from bayesdsl.plots.chart import Chart
 from bayesdsl.plots.marks import Fill, Frame, Label, Mark, boxes
@@ -14,46 +12,55 @@ from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.theme import state_numbers
 from bayesdsl.plots.view import View
 
-_MOST_LABELLED = 24
+_MOST_BARS = 16
+
+
+class _Bar(NamedTuple):
+    name: str
+    length: float
+    colour: int
+    text: str
+    rank: float
+    """The least come first, if there is no room for all."""
 
 
 def posterior_bars(situation: Situation, view: View) -> Chart:
-    model = situation.model
-    names = Scale.of_levels("state", model.states)
-    texts = [captions.figure(value) for value in situation.prior]
-    x, marks = _bars("posterior probability", situation.prior, state_numbers(model), texts)
-    caption = captions.assumptions(model, situation.given, situation.held)
-    return Chart(view, Frame(captions.titled(model, "posterior"), caption, x, names), marks)
+    model, posterior = situation.model, situation.prior
+    bars = [
+        _Bar(state, value, colour, captions.figure(value), -value)
+        for state, value, colour in zip(model.states, posterior, state_numbers(model), strict=True)
+    ]
+    return _chart(situation, view, "posterior", ("posterior probability", "state"), bars)
 
 
 def risk_bars(situation: Situation, view: View) -> Chart:
-    model = situation.model
     decision = situation.evaluator.decide(situation.given | situation.held)
-    words, sign = captions.risk_words(model)
-    values = sign * floats(list(decision.risk.values()))
-    texts = [
-        (captions.figure(value) if np.isfinite(value) else "forbidden")
-        + ", the best" * (action == decision.action)
-        for action, value in zip(model.actions, values, strict=True)
-    ]
-    x, marks = _bars(words, values, range(len(values)), texts)
-    caption = captions.sentences(
-        captions.assumptions(model, situation.given, situation.held),
-        f"The decision is {decision.action}.",
-    )
-    title = captions.titled(model, f"{words} of each action")
-    return Chart(view, Frame(title, caption, x, Scale.of_levels("action", model.actions)), marks)
+    words, sign = captions.risk_words(situation.model)
+    bars = []
+    for colour, (action, risk) in enumerate(decision.risk.items()):
+        text = captions.figure(sign * risk) + ", chosen" * (action == decision.action)
+        length, text = (sign * risk, text) if math.isfinite(risk) else (0.0, "forbidden")
+        bars.append(_Bar(action, length, colour, text, risk))
+    return _chart(situation, view, f"{words} of each action", (words, "action"), bars)
 
 
-def _bars(
-    label: str, values: Array, colours: Sequence[int], texts: Sequence[str]
-) -> tuple[Scale, list[Mark]]:
-    lengths = np.where(np.isfinite(values), values, 0.0)
-    half = min(0.36, 0.07 * len(values))
+def _chart(
+    situation: Situation, view: View, subject: str, labels: tuple[str, str], bars: list[_Bar]
+) -> Chart:
+    model, note = situation.model, ""
+    if len(bars) > _MOST_BARS:
+        note = f"The leading {_MOST_BARS} of {len(bars):,} are shown."
+        bars = sorted(bars, key=lambda bar: bar.rank)[:_MOST_BARS]
+    half = min(0.36, 0.07 * len(bars))
     marks: list[Mark] = []
-    for row, (length, colour, text) in enumerate(zip(lengths, colours, texts, strict=True)):
-        marks.append(Fill(boxes(0, length, row - half, row + half), colour))
-        if len(values) <= _MOST_LABELLED:
-            marks.append(Label(max(length, 0), row, text, (1, 0)))
-    x = Scale.around(label, np.append(lengths, 0))
-    return replace(x, high=float(x.at(1.22))), marks
+    for row, bar in enumerate(bars):
+        marks.append(Fill(boxes(0, bar.length, row - half, row + half), bar.colour))
+        marks.append(Label(max(bar.length, 0), row, bar.text, (1, 0)))
+    x = Scale.around(labels[0], [0, *(bar.length for bar in bars)])
+    frame = Frame(
+        captions.titled(model, subject),
+        captions.sentences(captions.assumptions(model, situation.given, situation.held), note),
+        replace(x, high=float(x.at(1.25))).within(view.xlim),
+        Scale.of_levels(labels[1], tuple(bar.name for bar in bars)),
+    )
+    return Chart(view, frame, marks)

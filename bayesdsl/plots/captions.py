@@ -18,7 +18,7 @@ def risk_words(model: Model) -> tuple[str, float]:
 
 
 def figure(value: float, digits: int = 4) -> str:
-    return f"{value + 0.0:.{digits}g}".replace("-", "−", value < 0)
+    return f"{'−' if value < 0 else ''}{abs(value):.{digits}g}"
 
 
 def _assignments(values: Mapping[str, object]) -> str:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from bayesdsl.analysis.curves import prior_curve, roc
-from bayesdsl.analysis.least_favourable import minimax
 from bayesdsl.analysis.figure import Progress
+from bayesdsl.analysis.least_favourable import minimax
 from bayesdsl.analysis.situation import Situation
 from bayesdsl.plots import captions
 from bayesdsl.plots.captions import figure
 from bayesdsl.plots.chart import Chart
-from bayesdsl.plots.marks import Dots, Fill, Frame, Key, Line, Mark, section, under
+from bayesdsl.plots.marks import Dots, Fill, Frame, Key, Line, Mark, sample, section, under
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.view import View
 
@@ -55,6 +55,13 @@ def roc_chart(situation: Situation, view: View, _progress: Progress | None) -> C
     return Chart(view, frame, marks)
 
 
+def _rarest(situation: Situation) -> str:
+    """The state that is usually the one to detect; the last, among equals."""
+    model = situation.model
+    prior = model.prior.evaluate(situation.observed.context())[:, 0].round(12)
+    return model.states[::-1][prior[::-1].argmin()]
+
+
 def _area(area: float) -> str:
     return "above 0.999" if 0.999 < area < 1 else f"{area:.3f}"
 
@@ -62,18 +69,19 @@ def _area(area: float) -> str:
 def prior_chart(situation: Situation, view: View, progress: Progress | None) -> Chart:
     model, evaluator, given = situation.model, situation.evaluator, situation.given
     words, sign = captions.risk_words(model)
-    curve = prior_curve(evaluator, given, view.x, 21 if view.draft else 61, progress=progress)
+    state = view.x or _rarest(situation)
+    curve = prior_curve(evaluator, given, state, 21 if view.draft else 61, progress=progress)
     worst = minimax(evaluator, given)
     prior, best, level = curve.prior, sign * curve.bayes_risk, sign * worst.risk.value
     present = best[np.searchsorted(prior, curve.present)]
     parts: dict[str, Line | Dots] = {"best rule": Line(prior, best, "ink")}
     parts["present rule"] = Line(prior, sign * curve.fixed_risk, 0, 1.4, "dashed")
-    parts["present prior"] = Dots(curve.present, present, 0, size=9)
+    parts["present prior"] = Dots(curve.present, present, 0, size=11)
     if len(model.states) == 2:
         place = worst.prior[curve.state]
         at = np.searchsorted(prior, place)  # The peak may be a corner.
         parts["best rule"] = Line(np.insert(prior, at, place), np.insert(best, at, level), "ink")
-        parts["minimax"] = Dots(place, level, 1, "D")
+        parts["minimax"] = Dots(place, level, 1, "D", 7)
         note = f"Minimax: {words} {figure(level)}, at a prior of {figure(place)}."
     else:
         parts["minimax"] = Line((0, 1), (level, level), 1, 1.4, "dotted")
@@ -85,6 +93,6 @@ def prior_chart(situation: Situation, view: View, progress: Progress | None) -> 
         captions.sentences(captions.assumptions(model, given, situation.held), note),
         Scale(f"prior probability of {curve.state}", 0, 1).within(view.xlim),
         Scale.around(words, np.append(best, [level, beyond])).within(view.ylim),
-        tuple(Key(name, mark._replace(x=(), y=())) for name, mark in parts.items()),
+        tuple(Key(name, sample(mark)) for name, mark in parts.items()),
     )
     return Chart(replace(view, x=curve.state), frame, list(parts.values()))

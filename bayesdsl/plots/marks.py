@@ -49,7 +49,6 @@ class Label(NamedTuple):
     """Where the text stands from the point: (1, 0) is to its right."""
     room: float = 1.0
     """The share of the plot's width that it may take; it is left out if it cannot fit."""
-    colour: Colour = "ink"
 
 
 Mark = Fill | Line | Dots | Label
@@ -95,7 +94,22 @@ def uprights(x: ArrayLike, scale: Scale) -> Array:
     return joined([np.array([[at, scale.low], [at, scale.high]]) for at in np.ravel(x)])
 
 
+def unhidden(lines: Sequence[Line]) -> list[Line]:
+    """A line that lies along an earlier one is dashed, so that both show."""
+    heights = np.array([line.y for line in lines], dtype=float)
+    shown = []
+    for index, line in enumerate(lines):
+        same = np.isclose(heights[:index], heights[index], rtol=1e-6, atol=0, equal_nan=True)
+        shown.append(line._replace(dash="dashed") if same.all(axis=1).any() else line)
+    return shown
+
+
+def sample(mark: Line | Dots) -> Line | Dots:
+    """Its look alone, for a legend."""
+    return mark._replace(x=(), y=())
+
+
 def section(heading: str, keys: Sequence[Key], most: int = 24) -> tuple[Key, ...]:
     if len(keys) > most:
-        keys = [*keys[: most - 1], Key(f"and {len(keys) - most + 1} more", Fill((), "background"))]
+        keys = [*keys[: most - 1], Key(f"+{len(keys) - most + 1} more", Fill((), "background"))]
     return (Key(heading), *keys) if keys else ()

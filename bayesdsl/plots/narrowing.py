@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayesdsl.analysis.conditioning import conditional
+from bayesdsl.distributions.continuous import Normal
 from bayesdsl.model import Model
-from bayesdsl.model.laws import Fixed
+from bayesdsl.model.laws import Bound, Fixed
 from bayesdsl.model.parts import Block, LawBlock
 
 
@@ -30,6 +31,13 @@ def _marginal(block: Block, wanted: set[str]) -> Block:
     if len(fixed) < len(block.laws):
         return block
     kept = [index for index, name in enumerate(block.names) if name in wanted]
-    nothing = np.full((len(block.names), 1), np.nan)
-    laws = (Fixed(law.span, conditional(law.distribution, nothing, kept)) for law in fixed)
-    return replace(block, names=tuple(block.names[index] for index in kept), laws=tuple(laws))
+    laws = tuple(
+        Fixed(law.span, _of_some(law.distribution, len(block.names), kept)) for law in fixed
+    )
+    return replace(block, names=tuple(block.names[index] for index in kept), laws=laws)
+
+
+def _of_some(joint: Bound, size: int, kept: list[int]) -> Bound:
+    law = conditional(joint, np.full((size, 1), np.nan), kept)
+    # The kernels take a family's parameters as scalars.
+    return Normal(law.mean.squeeze(), law.sd.squeeze()) if isinstance(law, Normal) else law

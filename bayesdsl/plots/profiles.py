@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,16 +20,19 @@ from bayesdsl.plots.marks import (
     boxes,
     section,
     under,
+    unhidden,
     uprights,
 )
+from bayesdsl.plots.ranges import SHARES
 from bayesdsl.plots.rows import row_marks
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.slices import Slice
-from bayesdsl.plots.theme import state_numbers
+from bayesdsl.plots.theme import Colour, state_numbers
 
 _NODES, _DRAFT_NODES = 800, 300
 _MOST_BARS = 120
 _MOST_VEILS = 6
+_BINS = 40
 _STRIP = 0.05
 """The share of the height that shows the action, under posteriors and risks."""
 
@@ -51,7 +55,8 @@ class Profile:
 
     def _decide(self, x: Array, lines: Indices) -> tuple[Indices, Array]:
         probe = self.line.probe([np.broadcast_arrays(x, lines)[0].ravel()])
-        return probe.label, probe.risk
+        # The labels of refusals need rows too.
+        return probe.label, np.pad(probe.risk, ((0, 2), (0, 0)), constant_values=np.inf)
 
     def regions(self) -> ObservationChart:
         if self.x.name in self.model.inputs:
@@ -59,8 +64,12 @@ class Profile:
         else:
             y, curves = self._densities(weighted=True)
         y = y.within(self.line.view.ylim)
-        marks: list[Mark] = [*self._bands(y.low, y.high), self._cuts(y, 1.1)]
-        marks += [*self._state_curves(curves), *self._labels(y)]
+        marks: list[Mark] = [*self._bands(y.low, y.high), self._cuts(y, "ink", 1.1)]
+        marks += [
+            *self._state_curves(curves),
+            *self._names(float(y.at(0.965))),
+            *self._cut_values(y),
+        ]
         return self._chart("decision regions", y, marks, self._action_keys() + self._state_keys())
 
     def densities(self) -> ObservationChart:
@@ -71,7 +80,10 @@ class Profile:
     def posterior(self) -> ObservationChart:
         y, strip = self._with_strip(Scale("posterior probability", 0, 1.03))
         marks = [*strip, *self._state_curves(self._posteriors())]
-        return self._chart("posterior", y, marks, self._state_keys() + self._action_keys(), True)
+        keys = self._state_keys()
+        if self._refusals() or not set(self.model.actions) <= set(self.model.states):
+            keys += self._action_keys()
+        return self._chart("posterior", y, marks, keys, grid=True)
 
     def risk(self) -> ObservationChart:
         words, sign = captions.risk_words(self.model)
@@ -99,21 +111,19 @@ class Profile:
     def _densities(self, weighted: bool) -> tuple[Scale, Array]:
         possible, x = self.line.possible, self.x
         weights = self.line.situation.prior[possible, None] if weighted else 1.0
-
-        def heights(at: Array) -> Array:
-            density = np.exp(self.line.probe([at]).log_density[possible]) * weights
-            return floats(np.nan_to_num(density * (at * np.log(10) if x.log else 1.0)))
-
-        curves = heights(self.nodes)
+        stretch = self.nodes * np.log(10) if x.log else 1.0
+        curves = np.nan_to_num(np.exp(self.values.log_density[possible]) * weights * stretch)
         top = curves.max()
-        if not x.whole:  # A density may be infinite at an end of its support.
-            inner = self.line.quantiles[x.name][:, 17:-17].ravel()
-            top = min(top, 2.5 * heights(inner).max())
+        if not x.whole:
+            # A needle or a pole would flatten all else, so the height is that of a histogram.
+            edges = x.at(np.linspace(0, 1, _BINS + 1))
+            below = floats([np.interp(edges, q, SHARES) for q in self.line.quantiles[x.name]])
+            bins = weights * np.diff(below) / np.diff(np.log10(edges) if x.log else edges)
+            top = min(top, 2 * bins.max() or top)
         noun = "probability" if x.whole else "density per decade" if x.log else "density"
-        label = f"prior × {noun}" if weighted else noun
-        return Scale(label, 0, (1.2 if weighted else 1.05) * float(top) or 1.0), np.minimum(
-            curves, 100 * top
-        )
+        y = Scale(f"prior × {noun}" if weighted else noun, 0, float(top) or 1.0)
+        y = replace(y, high=y.high * (1.2 if weighted else 1.05))
+        return y, np.minimum(curves, 1e4 * y.high)
 
     def _cells(self, series: int) -> Array | None:
         """The places for bars, if there is room for them."""
@@ -128,7 +138,7 @@ class Profile:
         if cells is None:
             width = 1.8 if len(curves) <= 12 else 1.1
             veils = [Fill([under(self.nodes, y)], colour, "veil") for y, colour in pairs if veiled]
-            return [*veils, *(Line(self.nodes, y, colour, width) for y, colour in pairs)]
+            return [*veils, *unhidden([Line(self.nodes, y, colour, width) for y, colour in pairs])]
         at = np.searchsorted(self.x.encoded(self.nodes), cells).clip(max=len(self.nodes) - 1)
         width = min(0.8 / len(curves), 0.09 * len(cells))
         marks: list[Mark] = []
@@ -162,30 +172,36 @@ class Profile:
     def _bands(self, bottom: float, top: float) -> list[Fill]:
         return [self.line.look_of(*item) for item in self._stretches(bottom, top).items()]
 
-    def _cuts(self, y: Scale, width: float) -> Line:
+    def _cuts(self, y: Scale, colour: Colour, width: float) -> Line:
         across, up = uprights(self.cuts, y)
-        return Line(across, up, "ink" if width > 1 else "muted", width)
+        return Line(across, up, colour, width)
 
-    def _labels(self, y: Scale) -> Iterator[Label]:
-        """Each stretch's action, and below that the value of each boundary."""
-        shares = self.x.share(self.edges)
-        room = np.diff(shares)
-        for label, middle, width in zip(self.labels, shares[:-1] + room / 2, room, strict=True):
-            if label < len(self.model.actions):
-                yield Label(
-                    float(self.x.at(middle)), y.high, self.model.actions[label], (0, -1), width
-                )
-        if not self.x.whole:
-            room[1:-1] /= 2  # The stretches at the ends have only one boundary each.
-            for cut, left, right in zip(self.cuts.tolist(), room[:-1], room[1:], strict=True):
-                text = captions.figure(float(self.x.value(cut)), 15)
-                side, width = (1, right) if right >= min(left, 0.12) else (-1, left)
+    def _names(self, height: float) -> Iterator[Label]:
+        shares, actions = pairwise(self.x.share(self.edges).tolist()), self.model.actions
+        for label, (left, right) in zip(self.labels, shares, strict=True):
+            if label < len(actions):
+                middle = float(self.x.at((left + right) / 2))
+                yield Label(middle, height, actions[label], room=right - left)
+
+    def _cut_values(self, y: Scale) -> Iterator[Label]:
+        """Each beside its boundary, on the right if there is room."""
+        room = np.diff(self.x.share(self.edges))
+        room[1:-1] /= 2  # The stretches at the ends have only one boundary each.
+        for cut, left, right in zip(self.cuts.tolist(), room[:-1], room[1:], strict=True):
+            side, width = (1, right) if right >= min(left, 0.12) else (-1, left)
+            if isinstance(value := self.x.value(cut + side * self.x.whole / 2), float):
+                relation = ("≥ " if side > 0 else "≤ ") * self.x.whole
+                text = relation + captions.figure(value, 15)
                 yield Label(cut, float(y.at(0.9)), text, (side, 0), width - 0.02)
 
     def _with_strip(self, y: Scale) -> tuple[Scale, list[Mark]]:
         height = y.high - y.low
         y = replace(y, low=y.low - 1.4 * _STRIP * height).within(self.line.view.ylim)
-        return y, [self._cuts(y, 0.6), *self._bands(y.low, float(y.at(_STRIP)))]
+        return y, [
+            self._cuts(y, "muted" if len(self.cuts) < 8 else "faint", 0.6),
+            *self._bands(y.low, float(y.at(_STRIP))),
+            *self._names(float(y.at(_STRIP / 2))),
+        ]
 
     def _chart(
         self, subject: str, y: Scale, marks: list[Mark], keys: tuple[Key, ...], grid: bool = False

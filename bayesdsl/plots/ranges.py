@@ -15,6 +15,8 @@ SHARES = floats(1 / (1 + np.exp(-np.linspace(-1, 1, 45) * math.log(999))))
 """The quantiles that outline a state, from 0.1% to 99.9%."""
 
 _FENCE = 3.0
+_VISIBLE = 0.012
+"""A density, as a share of that between the quartiles."""
 _SKEWED = 40.0
 
 
@@ -40,9 +42,15 @@ def feature_scale(feature: Observable, quantiles: Array, support: tuple[float, f
         quantiles = np.log(quantiles)
     lower, upper = _at(quantiles, 0.25), _at(quantiles, 0.75)
     fence = _FENCE * (upper - lower) + 8 * whole
-    # A fence must not cut off the lesser part of a mixture.
-    low = np.minimum(np.maximum(quantiles[:, 0], lower - fence), _at(quantiles, 0.05)).min()
-    high = np.maximum(np.minimum(quantiles[:, -1], upper + fence), _at(quantiles, 0.95)).max()
+    # Beyond the fences, only what is dense enough to be seen, such as a mixture's lesser part.
+    dense = np.diff(quantiles) * _VISIBLE < np.diff(SHARES) * 2 * (upper - lower)[:, None]
+    kept = [
+        quantiles[:, [0, -1]].clip((lower - fence)[:, None], (upper + fence)[:, None]).ravel(),
+        *(_at(quantiles, share) for share in (0.05, 0.95)),
+        quantiles[:, :-1][dense],
+        quantiles[:, 1:][dense],
+    ]
+    low, high = np.concatenate(kept).min(), np.concatenate(kept).max()
     room = 0.04 * (high - low) or 1e-6 * abs(high) or 1.0
     low, high = low - room, high + room
     if log:

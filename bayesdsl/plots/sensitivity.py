@@ -15,7 +15,19 @@ from bayesdsl.model import Model
 from bayesdsl.plots import captions
 from bayesdsl.plots.captions import figure
 from bayesdsl.plots.chart import Chart
-from bayesdsl.plots.marks import Dots, Fill, Frame, Key, Label, Line, Mark, boxes, section
+from bayesdsl.plots.marks import (
+    Dots,
+    Fill,
+    Frame,
+    Key,
+    Label,
+    Line,
+    Mark,
+    boxes,
+    sample,
+    section,
+    unhidden,
+)
 from bayesdsl.plots.ranges import axis_label, input_scale
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.view import Limits, View
@@ -65,35 +77,26 @@ def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> 
     y = Scale.around(words, sign * np.append(contest, blind.clip(max=worst + reach)))
     y = replace(y, low=float(y.at(-1.4 * _STRIP))).within(view.ylim)
 
-    def series(values: Array, look: Line) -> Line | Dots:
-        if x.levels:
-            return Dots(at, sign * values, look.colour, "D" if look.colour == "ink" else "o")
-        return look._replace(x=at, y=sign * values)
-
-    lines = {action: series(blind[a], Line((), (), a)) for a, action in enumerate(model.actions)}
-    seen = [
-        n
-        for n, row in zip(lines, y.share(sign * blind), strict=True)
-        if (abs(row - 0.5) <= 0.5).any()
-    ]
-    marks: list[Mark] = [*_decisions(model, swept, x, y), *(lines[action] for action in seen)]
+    in_view = (abs(y.share(sign * blind) - 0.5) <= 0.5).any(axis=1)
+    seen = [action for action, shows in zip(model.actions, in_view, strict=True) if shows]
+    lines = unhidden([Line(at, sign * blind[a], a) for a in np.flatnonzero(in_view).tolist()])
+    series = [_as_dots(line) if x.levels else line for line in lines]
+    marks: list[Mark] = [*_decisions(model, swept, x, y), *series]
     keys = section(
         "Acting now" if situation.free else "Action",
-        [Key(action, lines[action]._replace(x=(), y=())) for action in seen],
+        [Key(action, sample(mark)) for action, mark in zip(seen, series, strict=True)],
     )
     if situation.free:
-        known = np.isfinite(bayes)
-        if known.any() and not x.levels:
-            edges = (
-                np.column_stack([at, sign * (bayes + side * doubt)])[known] for side in (1, -1)
-            )
-            marks.append(Fill([np.vstack([next(edges), next(edges)[::-1]])], "ink", "veil"))
-        marks.append(rule := series(bayes, Line((), (), "ink", 2.4)))
-        keys += section("After observing", [Key("Bayes rule", rule._replace(x=(), y=()))])
+        rule = Line(at, sign * bayes, "ink", 2.4)
+        if (known := np.isfinite(bayes)).any() and not x.levels:
+            above, below = (np.column_stack([at, sign * bayes + d])[known] for d in (doubt, -doubt))
+            marks.append(Fill([np.vstack([above, below[::-1]])], "ink", "veil"))
+        marks.append(shown := _as_dots(rule)._replace(shape="D") if x.levels else rule)
+        keys += section("After observing", [Key("Bayes rule", sample(shown))])
     if not x.levels:
         marks.append(now := Line((present, present), y.limits, "ink", 1.1, "dotted"))
-        keys += section(name, [Key(f"now {figure(present)}", now._replace(x=(), y=()))])
-    unseen = [] if situation.in_losses else [action for action in lines if action not in seen]
+        keys = (Key("present value", sample(now)), *keys)
+    unseen = [] if situation.in_losses else [a for a in model.actions if a not in seen]
     caption = captions.sentences(
         captions.assumptions(model, swept.given, swept.held, varied=[name]),
         _flips(swept, bool(situation.free)),
@@ -102,6 +105,11 @@ def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> 
     )
     title = captions.titled(model, f"{words} against {name}")
     return Chart(replace(view, x=name), Frame(title, caption, x, y, keys), marks)
+
+
+def _as_dots(line: Line) -> Dots:
+    """Nothing lies between two levels."""
+    return Dots(line.x, line.y, line.colour)
 
 
 def _sweep_axis(model: Model, swept: Sweep) -> tuple[Scale, Array, float]:
@@ -159,7 +167,9 @@ def tornado_chart(situation: Situation, view: View, progress: Progress | None) -
     now = Line((), (), "ink", 1.1, "dotted")
     marks: list[Mark] = []
     for row, (swing, ends) in enumerate(zip(swings, reached.clip(x.low, x.high), strict=True)):
-        marks.append(Fill(boxes(ends[0], ends[1], row - half, row + half), 0, "tint"))
+        marks.append(
+            Fill(boxes(min(*ends, base), max(*ends, base), row - half, row + half), 0, "tint")
+        )
         risks = _signed(sign, [swing.risk_at_low, swing.risk_at_high]).clip(x.low, x.high)
         sides = (-1, 1) if risks[0] <= risks[1] else (1, -1)
         for look, risk, value, side in zip(

@@ -1,0 +1,89 @@
+"""Marks as matplotlib artists."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.text import Annotation, Text
+
+from bayesdsl.diagnostics import display_width, printable
+from bayesdsl.plots.marks import Dots, Label, Line, Mark
+from bayesdsl.plots.theme import Theme, mixed
+
+SMALL = 8.5
+"""In points, as all sizes here are."""
+LETTER = 0.56
+"""A letter's usual width, as a share of its size."""
+
+_HATCHES = {"hatched": "////", "crossed": "xxxx"}
+
+
+def artist_for(mark: Mark, theme: Theme) -> Artist:
+    if isinstance(mark, Label):
+        return _label(mark, theme)
+    if isinstance(mark, Line):
+        colour = theme.stroke(mark.colour)
+        return Line2D(
+            *np.atleast_1d(mark.x, mark.y),
+            color=colour,
+            linewidth=mark.width,
+            linestyle=mark.dash,
+            solid_capstyle="butt",
+            solid_joinstyle="round",
+        )
+    if isinstance(mark, Dots):
+        return Line2D(
+            *np.atleast_1d(mark.x, mark.y),
+            linestyle="none",
+            marker=mark.shape,
+            markersize=mark.size,
+            markerfacecolor=theme.stroke(mark.colour),
+            markeredgecolor=theme.ink if mark.colour == "background" else theme.background,
+            markeredgewidth=mark.size / 8,
+            alpha=mark.opacity,
+        )
+    closed = (Path(np.vstack([ring, ring[:1]]), closed=True) for ring in mark.rings)
+    path = Path.make_compound_path(*closed)
+    if mark.tone in _HATCHES:
+        faint = mixed(theme.background, theme.muted, 0.45)
+        hatch = _HATCHES[mark.tone]
+        return PathPatch(path, facecolor=theme.background, edgecolor=faint, hatch=hatch, lw=0)
+    colour = theme.tint(mark.colour) if mark.tone == "tint" else theme.solid(mark.colour)
+    return PathPatch(path, facecolor=colour, lw=0, alpha=0.16 if mark.tone == "veil" else None)
+
+
+def _label(label: Label, theme: Theme) -> Text:
+    across, up = label.side
+    return Annotation(
+        plain(label.text),
+        (label.x, label.y),
+        xytext=(6 * across, 5 * up),
+        textcoords="offset points",
+        horizontalalignment=("center", "left", "right")[across],
+        verticalalignment=("center", "bottom", "top")[up],
+        color=theme.ink,
+        fontsize=SMALL,
+    )
+
+
+def plain(text: str, most: int = 200) -> str:
+    """Users' text on one line, cut in the middle if it is long, and not taken for mathematics."""
+    return shortened(text, most).replace("$", r"\$")
+
+
+def shortened(text: str, most: int) -> str:
+    text = printable(text)
+    if display_width(text) > most:
+        keep = max(2, (most - 1) * len(text) // display_width(text))
+        text = f"{text[: keep - keep // 3]}…{text[len(text) - keep // 3 :]}"
+    return text
+
+
+def wrapped(text: str, letters: int, most_lines: int) -> list[str]:
+    lines = textwrap.wrap(printable(text), max(letters, 4), break_on_hyphens=False)
+    if len(lines) > most_lines:
+        lines[most_lines - 1 :] = [shortened(" ".join(lines[most_lines - 1 :]), letters)]
+    return [line.replace("$", r"\$") for line in lines]

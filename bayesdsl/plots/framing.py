@@ -1,0 +1,180 @@
+"""A chart's title, caption, axes and legend, fitted to the room there is."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, ScalarFormatter
+
+from bayesdsl.diagnostics import display_width
+from bayesdsl.plots.artists import LETTER, SMALL, artist_for, plain, wrapped
+from bayesdsl.plots.captions import figure
+from bayesdsl.plots.marks import Fill, Frame, Key
+from bayesdsl.plots.scales import Scale
+from bayesdsl.plots.theme import Theme, mixed
+
+_TITLE, _LABEL, _TICK = 12.0, 10.0, 9.0
+_BOLD_LETTER = 0.64
+_MARGIN = 48.0
+"""What an axis takes with its label, its ticks and the padding, besides the ticks' text."""
+
+
+def room_of(axes: Axes) -> tuple[int, int]:
+    """The points that the axes may take with all their text, whatever a layout has done since."""
+    spec = axes.get_subplotspec()
+    share = np.array(axes.get_position().size)
+    if spec is not None:
+        rows, columns = spec.get_gridspec().get_geometry()
+        share = np.array([len(spec.colspan) / columns, len(spec.rowspan) / rows])
+    width, height = share * axes.figure.bbox.size / axes.figure.dpi * 72
+    return round(width), round(height)
+
+
+def set_frame(axes: Axes, frame: Frame, theme: Theme) -> float:
+    """Gives about the width that is left for the data."""
+    width, height = room_of(axes)
+    axes.set_facecolor(theme.background)
+    axes.set_autoscale_on(False)
+    axes.set_axisbelow(True)
+    if frame.x.log:
+        axes.set_xscale("log")
+    if frame.y.log:
+        axes.set_yscale("log")
+    for side, spine in axes.spines.items():
+        spine.set(color=theme.muted, linewidth=0.8)
+        spine.set_visible(not frame.grid or side in ("left", "bottom"))
+    axes.tick_params(which="both", color=theme.muted, labelcolor=theme.ink, labelsize=_TICK)
+
+    if frame.y.levels:
+        letters = _levels_down(axes.yaxis, frame.y, 0.65 * height, width / 6)
+    else:
+        letters = _numbers(axes.yaxis, frame.y, 0.65 * height / 30)
+    right_of_ticks = width - _MARGIN - letters * _TICK * LETTER
+    heading = _set_heading(axes, frame, theme, right_of_ticks)
+    legend = _set_legend(axes, frame.keys, theme, width / 4, height - heading - _MARGIN)
+    inner = max(right_of_ticks - legend, 0.2 * width)
+    if frame.x.levels:
+        _levels_across(axes.xaxis, frame.x, inner, height / 5)
+    else:
+        letters = _digits(frame.x) + 5 * (not _is_plain(frame.x))
+        _numbers(axes.xaxis, frame.x, inner / max(42, (letters + 3) * _TICK * LETTER))
+    for axis, scale, length in ((axes.xaxis, frame.x, inner), (axes.yaxis, frame.y, height - 40)):
+        label = plain(scale.label, max(12, int(length / (_LABEL * LETTER))))
+        axis.set_label_text(label, color=theme.ink, fontsize=_LABEL)
+        axis.grid(False)
+        if frame.grid and not scale.levels:
+            axis.grid(True, color=mixed(theme.background, theme.muted, 0.16), linewidth=0.6)
+    return inner
+
+
+def _set_heading(axes: Axes, frame: Frame, theme: Theme, width: float) -> float:
+    """Gives its height."""
+    lines = wrapped(frame.caption, int(width / (SMALL * LETTER)), 5)
+    caption = axes.annotate("\n".join(lines), (0, 1), (0, 6), "axes fraction", "offset points")
+    # The title's padding makes room for it. Its width must not squeeze the plot.
+    caption.set(color=theme.muted, fontsize=SMALL, linespacing=1.3, va="bottom", in_layout=False)
+    title = wrapped(frame.title, int(width / (_TITLE * _BOLD_LETTER)), 2)
+    pad = 10 + 1.35 * SMALL * len(lines)
+    axes.set_title(
+        "\n".join(title), loc="left", y=1, pad=pad, color=theme.ink, size=_TITLE, weight="bold"
+    )
+    return pad + 1.2 * _TITLE * len(title)
+
+
+def _ticked(scale: Scale, length: float) -> range:
+    """The levels in view, or every so many if they are too close."""
+    cells = range(math.ceil(scale.low), math.floor(scale.high) + 1)
+    return cells[:: max(1, math.ceil(len(cells) * (_TICK + 2) / length))]
+
+
+def _levels_down(axis: Axis, scale: Scale, length: float, width: float) -> int:
+    """Gives the length of the longest line of text."""
+    cells = _ticked(scale, length)
+    lines = int(np.clip(length / max(len(cells), 1) / (1.4 * _TICK), 1, 3))
+    letters = int(width / (_TICK * LETTER)) + 4 * (lines == 1)
+    labels = [wrapped(scale.levels[cell], letters, lines) for cell in cells]
+    axis.set_ticks(cells, ["\n".join(label) for label in labels])
+    return max((display_width(line) for label in labels for line in label), default=0)
+
+
+def _levels_across(axis: Axis, scale: Scale, length: float, depth: float) -> None:
+    cells = _ticked(scale, length)
+    levels = [scale.levels[cell] for cell in cells]
+    letters = int(length / max(len(cells), 1) / (_TICK * LETTER)) - 1
+    if all(display_width(word) <= letters for level in levels for word in level.split()):
+        axis.set_ticks(cells, ["\n".join(wrapped(level, letters, 3)) for level in levels])
+    else:
+        labels = [plain(level, int(1.4 * depth / (_TICK * LETTER))) for level in levels]
+        axis.set_ticks(cells, labels, rotation=45, ha="right", rotation_mode="anchor")
+
+
+def _is_plain(scale: Scale) -> bool:
+    return 1e-4 <= max(map(abs, scale.limits)) < 1e7
+
+
+def _digits(scale: Scale) -> int:
+    """About how many characters a tick needs, without any exponent."""
+    size, span = max(map(abs, scale.limits)), scale.high - scale.low
+    if not _is_plain(scale):
+        return 3 + max(0, math.ceil(math.log10(size / span)))
+    return len(f"{size:.{max(0, math.ceil(math.log10(5 / span)))}f}") + (scale.low < 0)
+
+
+def _numbers(axis: Axis, scale: Scale, count: float) -> int:
+    """Each tick carries its whole value: a factor or an offset in a corner is easily missed."""
+    if scale.log:
+        if scale.high > 30 * scale.low:
+            axis.set_minor_formatter(NullFormatter())
+            if 1e-4 <= scale.low < scale.high <= 1e5:
+                axis.set_major_formatter(FuncFormatter(lambda value, _: figure(value, 6)))
+        return 6
+    ticks = int(np.clip(count, 2, 9))
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=scale.whole))
+    digits = _digits(scale)
+    if _is_plain(scale):
+        formatter = ScalarFormatter(useOffset=False)
+        formatter.set_scientific(False)
+        axis.set_major_formatter(formatter)
+        return digits
+    # Zero can come out of the locator as a rounding error.
+    noise = 1e-9 * (scale.high - scale.low)
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: figure(value if abs(value) > noise else 0, max(digits, 12)))
+    )
+    return digits + 5
+
+
+def _set_legend(
+    axes: Axes, keys: Sequence[Key], theme: Theme, width: float, height: float
+) -> float:
+    """Gives about the width that it takes."""
+    if not keys:
+        return 0.0
+    columns = min(math.ceil(len(keys) * 1.45 * SMALL / max(height, 50)), 3)
+    rows = math.ceil(len(keys) / columns)
+    size = float(np.clip(height / (1.45 * rows), 5, SMALL if columns == 1 else SMALL - 1))
+    legend = axes.legend(
+        [artist_for(key.sample or Fill((), "background"), theme) for key in keys],
+        [""] * len(keys),  # Set below: matplotlib leaves out a label that starts with "_".
+        loc="upper left",
+        bbox_to_anchor=(1.02, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize=size,
+        borderpad=0,
+        borderaxespad=0,
+        labelspacing=0.45,
+        columnspacing=0.8,
+        handlelength=1.5,
+        handletextpad=0.5,
+    )
+    most = max(15 if columns == 1 else 9, int(width / columns / (size * LETTER)) - 4)
+    for key, text, handle in zip(keys, legend.get_texts(), legend.legend_handles, strict=True):
+        text.set(text=plain(key.label, most), color=theme.ink)
+        if key.sample is None and handle:
+            handle.set_visible(False)
+            text.set(color=theme.muted, weight="bold", x=-2 * size * axes.figure.dpi / 72)
+    letters = min(most, max(display_width(key.label) for key in keys))
+    return columns * (letters + 5) * size * LETTER
