@@ -53,9 +53,8 @@ def main():
             seconds(partial(answer, path.stem, evaluator)),
             seconds(partial(simulate, evaluator)),
         )
-        print(
-            f"{path.stem:<20} {risk.method:<12} {risk.uncertainty:>11.0e} {ours:>8.3f} {ours / theirs:>13.2f}"
-        )
+        figures = f"{risk.uncertainty:>11.0e} {ours:>8.3f} {ours / theirs:>13.2f}"
+        print(f"{path.stem:<20} {risk.method:<12} {figures}")
 
 
 if __name__ == "__main__":

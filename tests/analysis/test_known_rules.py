@@ -30,7 +30,10 @@ def test_duda_hart_and_storks_two_gaussians():
         compiled("""
         states a, b
         prior uniform
-        feature x1, x2 { a ~ normal(mean=[3, 6], var=[0.5, 2]), b ~ normal(mean=[3, -2], var=2) }""")
+        feature x1, x2 {
+          a ~ normal(mean=[3, 6], var=[0.5, 2])
+          b ~ normal(mean=[3, -2], var=2)
+        }""")
     )
     assert found.bayes_error.value == approx(0.002073162281, abs=1e-12)
     assert found.bhattacharyya.value == approx(0.008191002721, abs=1e-12)
