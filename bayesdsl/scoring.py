@@ -201,7 +201,7 @@ def score(
         bad = BadRows(table, keep_going)
         for part in observations:
             undecided = tally.add(evaluator, part.batch, part.states, part.problems)
-            bad.add(part.chunk.places, part.problems | undecided)
+            bad.add(part.chunk.places, part.problems | observations.with_columns_named(undecided))
             if progress:
                 progress(part.chunk.done)
     if not tally.rows:

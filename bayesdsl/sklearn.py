@@ -135,7 +135,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table, parts = self._table(X, self.model_, reset=False), []
         with open_observations(self._evaluator, table) as observations:
             for part in observations:
-                parts.append(decide_chunk(self._evaluator, part))
+                parts.append(decide_chunk(observations, part))
                 BadRows(observations.table, False).add(part.chunk.places, parts[-1].problems)
         return (
             np.concatenate([each.posterior for each in parts]),

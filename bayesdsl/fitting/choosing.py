@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from bayesdsl.arrays import Array, Indices
-from bayesdsl.diagnostics import counted
+from bayesdsl.diagnostics import counted, quoted
 from bayesdsl.evaluator.batch import MISSING
 from bayesdsl.fitting.levels import Found, find_levels
 from bayesdsl.model.parts import BINARY_LEVELS, BINARY_WORDS
-from bayesdsl.tables.cells import CellReader, Refusal, as_text
+from bayesdsl.tables.cells import NUMERAL, CellReader, Refusal, as_text
 
 _MOST_CODES = 8
 """Whole numbers are read as levels if they take at most this many values..."""
@@ -23,7 +23,7 @@ _MOST_LEVELS = 1000
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid)$|^id[\W_]|^unnamed: \d+$)|[a-z]I[dD]$")
 _SERIAL = re.compile(r"(?i)(^|[\W_])(index|row|rownames|key|number|no|nr|serial)\W?$")
 _DATE = re.compile(r"\d{4}([-/])\d\d?\1\d\d?\b|\d\d?([-/.])\d\d?\2\d{4}\b")
-_NUMERAL = r"^\s*[-+−]?[0-9][0-9.,]*\s*$"
+_DECORATED = re.compile(r"[-(<>~$€£¥ ]*[0-9][0-9.,]* ?[^0-9]{0,6}")
 
 
 class Choice(NamedTuple):
@@ -70,9 +70,7 @@ class Profile:
     def _holds_numbers(self, refusal: Refusal) -> bool:
         """Whether the cells that are no numbers are faults, rather than labels among labels."""
         refused = as_text(self._column).filter(refusal.rows)
-        words = refused.filter(~refused.str.contains(_NUMERAL))
-        if len(words) < len(refused) and any(map(_DATE.match, refused.head(5))):
-            return False
+        words = refused.filter(~refused.str.strip_chars().str.contains(NUMERAL))
         x = self.numbers[~np.isnan(self.numbers)]
         numerals, distinct = len(x) + len(refused) - len(words), len(np.unique(x))
         if not len(words):
@@ -94,23 +92,29 @@ class Profile:
         return bool(is_dense and distinct == len(x) >= 30)
 
     def _choose_for_labels(self) -> Choice:
-        levels, counts = self.found.levels, self.found.counts
-        size, rows = len(levels), int(counts.sum())
-        if size < 2:
-            return Choice("table", "constant") if size else Choice(None, "empty")
+        levels = self.found.levels
+        if len(levels) < 2:
+            return Choice("table", "constant") if levels else Choice(None, "empty")
         if is_binary(self.found):
             return Choice("bernoulli")
+        return Choice("table", self._objection(levels, self.found.counts))
+
+    def _objection(self, levels: tuple[str, ...], counts: Indices) -> str | None:
+        size, rows, is_named_id = len(levels), int(counts.sum()), _ID.search(self.header)
         words = np.mean([len(level.split()) for level in levels])
-        objection = None
         if all(map(_DATE.match, levels)):
-            objection = "dates"
-        elif words >= 4 and size > 2 and np.count_nonzero(counts == 1) > size / 3:
-            objection = "free text"
-        elif size == rows >= 5 or (size > 10 and (size > rows / 2 or _ID.search(self.header))):
-            objection = "free text" if words >= 3 else "an id"
-        elif size > _MOST_LEVELS or size > max(50, rows / 10):
-            objection = f"{counted(size, 'level')}, too many for {counted(rows, 'row')}"
-        return Choice("table", objection)
+            return "dates"
+        if words >= 4 and size > 2 and np.count_nonzero(counts == 1) > size / 3:
+            return "free text"
+        rarely_repeats = size == rows >= 5 or (size > 10 and (size > rows / 2 or is_named_id))
+        if not rarely_repeats and size <= min(_MOST_LEVELS, max(50, rows / 10)):
+            return None
+        decorated = [level for level in levels if not re.match(NUMERAL, level)]
+        if decorated and not is_named_id and all(map(_DECORATED.fullmatch, levels)):
+            return f"numbers with other marks around them, as in {quoted(decorated[0])}"
+        if rarely_repeats:
+            return "free text" if words >= 3 else "an id"
+        return f"{counted(size, 'level')}, too many for {counted(rows, 'row')}"
 
 
 def _are_unique(x: Array) -> bool:

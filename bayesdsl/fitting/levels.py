@@ -1,6 +1,7 @@
 """The levels that a column of labels holds."""
 
 import re
+import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
@@ -22,6 +23,14 @@ class Found(NamedTuple):
     codes: Indices
     merged: list[tuple[str, str]]
     """Spellings that differ from their level in case, each with the level."""
+
+    def lookalikes(self) -> list[list[str]]:
+        """Groups of levels that may be one, typed in several ways."""
+        groups: dict[str, list[str]] = {}
+        for level in self.levels:
+            bare = " ".join(unicodedata.normalize("NFKC", level).rstrip(".,;").casefold().split())
+            groups.setdefault(bare, []).append(level)
+        return [group for group in groups.values() if len(group) > 1]
 
     @property
     def counts(self) -> Indices:

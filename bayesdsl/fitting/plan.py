@@ -22,7 +22,7 @@ from bayesdsl.fitting.names import Naming, name_features
 from bayesdsl.fitting.sample import Sample
 from bayesdsl.model.parts import BINARY_LEVELS
 from bayesdsl.syntax.scanner import normal_text
-from bayesdsl.tables.cells import CellReader
+from bayesdsl.tables.cells import NUMERAL, CellReader
 from bayesdsl.tables.options import Progress
 from bayesdsl.tables.table import BadRows, Table, all_but
 
@@ -104,7 +104,7 @@ class _Planner:
         if size > _MOST_STATES or size > max(20, labelled.sum() / 2):
             has = f"{counted(size, 'value')} in {counted(int(labelled.sum()), 'row')}"
             raise table.error(f"the column {header} has {has}, too many to be the states")
-        self._note_merged(self.state, found)
+        self._note_spellings(self.state, found)
         if not labelled.all():
             table.notes.append(f"left out {counted(int((~labelled).sum()), 'row')} with no state")
             self.frame, self.places = self.frame.filter(labelled), self.places[labelled]
@@ -220,7 +220,7 @@ class _Planner:
 
     def _encode_levels(self, at: int, column: Column, found: Found) -> Indices:
         if column.family == "table":
-            self._note_merged(at, found)
+            self._note_spellings(at, found)
             column.levels = found.levels
             return found.codes
         column.levels, codes = BINARY_LEVELS, np.array([*binary_codes(found), MISSING])[found.codes]
@@ -236,10 +236,18 @@ class _Planner:
         for row in np.flatnonzero(rows)[: None if self.bad.keep_going else 1].tolist():
             self.problems.setdefault(row, f"column {header}: {reason(row)}")
 
-    def _note_merged(self, at: int, found: Found) -> None:
+    def _note_spellings(self, at: int, found: Found) -> None:
+        notes, where = self.table.notes, f"in the column {quoted(self.table.headers[at])}"
         if found.merged:
-            pairs = listed((f"{quoted(odd)} as {quoted(level)}" for odd, level in found.merged))
-            self.table.notes.append(f"in the column {quoted(self.table.headers[at])}, read {pairs}")
+            pairs = listed(f"{quoted(odd)} as {quoted(level)}" for odd, level in found.merged)
+            notes.append(f"{where}, read {pairs}")
+        if groups := found.lookalikes():
+            notes.append(
+                f"{where}, {listed(map(quoted, groups[0]))} look alike, but are kept apart"
+            )
+        words = [level for level in found.levels if not re.match(NUMERAL, level)]
+        if len(words) == 1 and len(found.levels) > 2:
+            notes.append(f"{where}, {quoted(words[0])} is no number, and is taken as a level")
 
 
 def _cannot_take(family: str, takes: str, x: Array, row: int) -> str:

@@ -20,14 +20,18 @@ _END = r"(?:[eE][-+]?[0-9]+)?\s*%?$"
 
 def _grouped(marks: str) -> str:
     """The whole part of a number, in thousands or in India's lakhs and crores."""
-    return rf"[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{2,3}})*[{marks}][0-9]{{3}}"
+    thousands, lakhs = rf"[{marks}][0-9]{{3}}", rf"[{marks}][0-9]{{2}}"
+    return rf"[1-9][0-9]{{0,2}}(?:{thousands})+|[1-9][0-9]?(?:{lakhs})+{thousands}"
 
 
 def _number(decimal: str, thousands: str) -> str:
-    return rf"^[-+−]?(?:{_grouped(thousands + _GAPS)}|[0-9]*)(?:[{decimal}][0-9]*)?{_END}"
+    whole = rf"(?:{_grouped(thousands + _GAPS)}|[0-9]+)"
+    return rf"^[-+−]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){_END}"
 
 
 _WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
+NUMERAL = f"{_WITH_POINT}|{_WITH_COMMA}"
+"""A number, whichever the decimal mark."""
 _DECIMAL_COMMA = "if the comma is a decimal mark, add --decimal-comma"
 
 
@@ -40,8 +44,9 @@ class Refusal(NamedTuple):
 
 class CellReader:
     def __init__(self, table: Table) -> None:
-        self.decimal = None if table.format == "xlsx" else table.options.decimal
+        self.decimal = table.options.decimal
         self._options, self._separator = table.options, table.separator
+        self._unguarded = unguarded if table.format in ("csv", "xlsx") else str
         self._marks = table.options.missing_marks
         self._doubts_points = False
         self._missing_numbers: list[float] = []
@@ -105,7 +110,7 @@ class CellReader:
     def _why(self, cell: str) -> str:
         text = cell.strip()
         as_point, as_comma = (bool(re.match(each, text)) for each in (_WITH_POINT, _WITH_COMMA))
-        if not re.search("[0-9]", text) or not (as_point or as_comma):
+        if not (as_point or as_comma):
             return (
                 f"{quoted(cell)} is not a number; if it means missing, add --missing {quoted(text)}"
             )
@@ -132,7 +137,7 @@ class CellReader:
         """A label as it would be written in a spec."""
         if self.decimal == "," and re.fullmatch(r"\s*[-+]?[0-9]+,[0-9]+\s*", text):
             return text.replace(",", ".")
-        return unguarded(text)
+        return self._unguarded(text)
 
     def codes(self, column: pl.Series, levels: Levels) -> tuple[Array, Refusal | None]:
         texts, which = factorize(column)
@@ -147,7 +152,7 @@ class CellReader:
         return codes[which], Refusal(np.isin(which, list(reasons)), lambda row: reasons[which[row]])
 
     def _code(self, text: str, levels: Levels, is_boolean: bool) -> int:
-        for spelling in (unguarded(text), text, text.strip()):
+        for spelling in (self._unguarded(text), text, text.strip()):
             if spelling in levels.exact:
                 return levels.exact[spelling]
         if self.is_missing(text):

@@ -1,7 +1,7 @@
 """Decisions for every row of a table, a chunk at a time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from bayesdsl.diagnostics import listed, quoted
 from bayesdsl.evaluator import Decisions, Evaluator
 from bayesdsl.evaluator.batch import Batch
 from bayesdsl.evaluator.results import NO_ACTION
-from bayesdsl.tables.observations import Encoded, open_observations
+from bayesdsl.tables.observations import Encoded, Observations, open_observations
 from bayesdsl.tables.options import Progress, ReadOptions
 from bayesdsl.tables.table import BadRows, all_but
 from bayesdsl.tables.writing import Destination, Piece, output_format, write_pieces
@@ -57,7 +57,7 @@ def decide_file(
 
         def pieces() -> Iterator[Piece]:
             for part in observations:
-                decisions = decide_chunk(evaluator, part)
+                decisions = decide_chunk(observations, part)
                 bad.add(part.chunk.places, decisions.problems)
                 sizes.append(len(decisions))
                 columns = zip(names, result_columns(decisions), strict=False)
@@ -69,7 +69,7 @@ def decide_file(
     return Written(sum(sizes), bad.count, bad.first, tuple(table.notes))
 
 
-def decide_chunk(evaluator: Evaluator, part: Encoded) -> Decisions:
+def decide_chunk(observations: Observations, part: Encoded) -> Decisions:
     """A row that could not be read or decided is among the `problems`."""
     unread = ~all_but(part.problems, len(part.chunk))
 
@@ -78,7 +78,9 @@ def decide_chunk(evaluator: Evaluator, part: Encoded) -> Decisions:
         batch.refuse(unread[rows], lambda row: part.problems[rows.start + row])
         return batch
 
-    return evaluator.decide_batches(batch_of, len(unread), keep_going=True)
+    decisions = observations.evaluator.decide_batches(batch_of, len(unread), keep_going=True)
+    undecided = {row: why for row, why in decisions.problems.items() if not unread[row]}
+    return replace(decisions, problems=part.problems | observations.with_columns_named(undecided))
 
 
 def result_names(evaluator: Evaluator, with_problems: bool) -> list[str]:

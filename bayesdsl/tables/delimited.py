@@ -7,6 +7,7 @@ row's line. Any other block goes row by row through the csv module.
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -48,9 +49,9 @@ def read_delimited(text: Text, wanted: Collection[str], options: ReadOptions) ->
         raise table.error(layout.header.problem, layout.header.place)
     layout.note_title(table)
     header_end = layout.header.place + sum(map(_line_breaks, layout.header.cells))
+    first_block = "".join([*head[header_end:], next(text.blocks(), "")])
     text.lines_read = header_end
-    body = "".join(head[header_end:])
-    table.chunks = _chunks(table, text, body, layout, Dialect(separator, is_spaced))
+    table.chunks = _chunks(table, text, first_block, layout, Dialect(separator, is_spaced))
     return table
 
 
@@ -68,8 +69,13 @@ def _line_breaks(cell: str) -> int:
     return cell.count("\n") + cell.count("\r") - cell.count("\r\n")
 
 
+@dataclass
 class _Tally:
-    lines = 0
+    """What splitting finds besides the rows."""
+
+    lines: int = 0
+    runaway: Row | None = None
+    """A row whose quote is not closed, so that the rows after it cannot be told apart."""
     swallowing: int | None = None
     """The first line of a row whose quoted cell holds what look like other rows."""
 
@@ -93,6 +99,8 @@ def _rows(
                     f"so that this row runs on to line {before + reader.line_num}"
                 )
             row = Row(before + start + 1, lines[start].rstrip("\r\n").split(separator), problem)
+            if reader.line_num > start + 1:
+                tally.runaway = tally.runaway or row
         if reader.line_num > start + 1 and not row.problem and tally.swallowing is None:
             inside = sum(cell.count(separator) for cell in row.cells if _line_breaks(cell))
             if inside >= max(len(row.cells) - 1, 1) * (reader.line_num - start - 1):
@@ -102,19 +110,17 @@ def _rows(
 
 
 def _chunks(
-    table: Table, text: Text, body: str, layout: Layout, dialect: Dialect
+    table: Table, text: Text, first_block: str, layout: Layout, dialect: Dialect
 ) -> Iterator[Chunk]:
     gatherer, tally = Gatherer(layout), _Tally()
-    start, text.lines_read = text.lines_read, text.lines_read + _line_breaks(body)
-    blocks = text.blocks()
-    first = body + next(blocks, "")
-    text.lines_read = start
-    for block in chain([first], blocks):
+    for block in chain([first_block], text.blocks()):
         cells = _split_regular(block, layout, dialect)
         if cells is None:
             lines, tally.lines = split_lines(block).readlines(), 0
             chunk = gatherer.chunk(_rows(lines, text.lines(), dialect, text.lines_read, tally))
             text.lines_read += tally.lines
+            if tally.runaway:
+                raise table.error(str(tally.runaway.problem), tally.runaway.place)
         else:
             chunk = Chunk(cells, text.lines_read + 1 + np.arange(len(cells)))
             text.lines_read += len(cells)

@@ -1,11 +1,13 @@
 """A table's rows as observations of a model, with their true states if it has them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from bayesdsl.arrays import Array, Indices
 from bayesdsl.diagnostics import ObservationError, Span, quoted
@@ -71,7 +73,18 @@ class Observations:
                 self._cells.weigh_points(self._numeric_columns(chunk))
             yield self._encode(chunk)
 
-    def _numeric_columns(self, chunk: Chunk) -> list[Any]:
+    def with_columns_named(self, problems: Mapping[int, str]) -> dict[int, str]:
+        """The evaluator speaks of features, which a table may know by other names."""
+        headers = {name: self.table.headers[index] for name, index in self.columns.items()}
+
+        def explained(reason: str) -> str:
+            names = dict.fromkeys(re.findall(r"(\w+) (?:=|has no value)", reason))
+            named = [quoted(headers[name]) for name in names if name in headers]
+            return f"column {named[0]}: {reason}" if len(named) == 1 else reason
+
+        return {row: explained(reason) for row, reason in problems.items()}
+
+    def _numeric_columns(self, chunk: Chunk) -> list[pl.Series]:
         return [chunk.cells.to_series(self.columns[name]) for name in self._numeric]
 
     def _encode(self, chunk: Chunk) -> Encoded:

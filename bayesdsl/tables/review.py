@@ -52,7 +52,7 @@ def review(
     frames, places = [], []
     with open_observations(evaluator, source, None, absent, reading) as observations:
         for part in observations:
-            results = result_columns(decide_chunk(evaluator, part))
+            results = result_columns(decide_chunk(observations, part))
             frames.append(keyed([*part.chunk.cells, *results]))
             places.append(part.chunk.places)
             if progress:

@@ -30,7 +30,7 @@ def read_workbook(
             raise TableError(f"{name}: there is no sheet {quoted(options.sheet)}; {hint}")
         found = []
         for sheet in [options.sheet] if options.sheet else book.sheet_names:
-            cells = _cells(book, sheet)
+            cells = _cells(book, sheet, options.decimal)
             if layout := find_layout(islice(_rows(cells, 0), SAMPLE_ROWS), wanted):
                 found.append((layout, sheet, cells))
     except _DAMAGED as error:
@@ -62,15 +62,23 @@ def _with_errors_as_text(content: bytes) -> bytes:
     return changed.getvalue()
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
-    """As text, in which a number has all its digits."""
-    texts = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+def _cells(book: fastexcel.ExcelReader, sheet: str, decimal: str | None) -> pl.DataFrame:
+    """As text. A true number has all its digits, and the decimal mark of those typed as text."""
+
+    def load(dtype: fastexcel.DType) -> pl.DataFrame:
+        return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
     columns = []
-    for text, number in zip(texts, numbers, strict=True):
+    for text, number in zip(load("string"), load("float"), strict=True):
         # fastexcel rounds a number to nine decimals when it makes text of it.
         is_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
         columns.append(number.cast(pl.String).zip_with(is_rounded, text).fill_null(""))
+    if decimal == ",":
+        # Only a true number, and no text, can be loaded as a truth value.
+        columns = [
+            text.str.replace(".", ",", literal=True).zip_with(truth.is_not_null(), text)
+            for text, truth in zip(columns, load("boolean"), strict=True)
+        ]
     return pl.DataFrame(columns)
 
 
