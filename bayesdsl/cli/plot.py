@@ -124,7 +124,7 @@ def command(
         chart = plots.prepare(evaluator, view, progress)
     if view.rows and isinstance(chart, plots.ObservationChart):
         if lacking := [s.name for s in chart.scales if s.name not in view.rows.values]:
-            raise BayesError(f"{data} has no column for {listed(lacking)}, which is on an axis")
+            raise BayesError(f"{data} cannot be plotted: it has no column for {listed(lacking)}")
     elif view.rows:
         raise BayesError("this plot has no feature or input on an axis, so it cannot show rows")
     if title is not None:

@@ -32,16 +32,19 @@ def calibration_chart(model: Model, calibration: "Calibration", view: View) -> C
     marks: list[Mark] = [diagonal]
     dots = []
     for state in shown:
-        arrays = (calibration.predicted, calibration.observed, *calibration.interval)
-        x, y, low, high = (array[state, rows[state] > 0] for array in arrays)
+        arrays = (rows, calibration.predicted, calibration.observed, *calibration.interval)
+        count, x, y, low, high = (array[state, rows[state] > 0] for array in arrays)
         across, up = joined(list(np.array([[x, low], [x, high]]).transpose(2, 0, 1)))
-        marks += [Line(across, up, colours[state], 0.8), Line(x, y, colours[state], 1.5)]
-        dots.append(state_dots(state, colours)._replace(x=x, y=y, size=7))
+        marks.append(Line(across, up, colours[state], 0.9))
+        # Bins are not joined, and a thin one is small: its dot says little.
+        sizes = np.interp(np.log10(count), [0, 2.5], [4.5, 11])
+        look = state_dots(state, colours)
+        dots += [look._replace(x=a, y=b, size=size) for a, b, size in zip(x, y, sizes, strict=True)]
     keys = [Key(model.states[state], state_dots(state, colours)) for state in shown]
     caption = captions.sentences(
         captions.assumptions(model, {}, {}),
         f"{counted(int(rows[0].sum()), 'row')} in {rows.shape[1]} bins, with 95% intervals.",
-        "A true model lies on the diagonal.",
+        "A larger dot has more rows. A true model lies on the diagonal.",
         f"The {len(shown)} commonest states are shown." * (len(model.states) > _MOST_STATES),
     )
     frame = Frame(

@@ -1,5 +1,6 @@
 """The words above a plot, which say what it assumes."""
 
+import math
 from collections.abc import Collection, Mapping
 
 from bayesdsl.diagnostics import counted, listed
@@ -19,6 +20,14 @@ def risk_words(model: Model) -> tuple[str, float]:
 
 def figure(value: float, digits: int = 4) -> str:
     return f"{'−' if value < 0 else ''}{abs(value):.{digits}g}"
+
+
+def located(value: float, span: float) -> str:
+    """A place on an axis, with four digits or as many more as tell it from its neighbours."""
+    if abs(value) < 1e-7 * span:
+        return "0"
+    digits = 4 + max(0, math.ceil(math.log10(abs(value) / span)) - 1)
+    return figure(float(f"{value:.{digits}g}"), max(digits, 7))
 
 
 def _assignments(values: Mapping[str, object]) -> str:

@@ -6,7 +6,9 @@ import numpy as np
 
 from bayesdsl.analysis.situation import Situation
 from bayesdsl.arrays import floats
+from bayesdsl.evaluator.encoding import Observation
 from bayesdsl.model import Model
+from bayesdsl.plots.narrowing import narrowed
 
 _MOST_COMPARED = 24
 _SHARES = (np.arange(12) + 0.5) / 12
@@ -16,7 +18,7 @@ def candidates(model: Model, given: Collection[str], inputs: bool = True) -> lis
     return [name for name in (model.observables if inputs else model.features) if name not in given]
 
 
-def most_telling(situation: Situation, model: Model, names: list[str], count: int) -> list[str]:
+def most_telling(model: Model, given: Observation, names: list[str], count: int) -> list[str]:
     """What the losses need first, then continuous before discrete, then what separates best."""
 
     def rank(name: str) -> tuple[bool, bool, bool]:
@@ -29,17 +31,18 @@ def most_telling(situation: Situation, model: Model, names: list[str], count: in
         peers = [name for name in names if rank(name) == tier][:_MOST_COMPARED]
         wanted = count - len(chosen)
         if len(peers) > wanted > 0 and peers[0] in model.features:
-            overlaps = {name: round(_overlap(situation, model, name), 6) for name in peers}
+            situation = Situation(narrowed(model, [*peers, *given]), given)
+            overlaps = {name: round(_overlap(situation, name), 6) for name in peers}
             best = sorted(peers, key=overlaps.__getitem__)[:wanted]
             peers = [name for name in peers if name in best]
         chosen += peers[:wanted]
     return chosen
 
 
-def _overlap(situation: Situation, model: Model, name: str) -> float:
+def _overlap(situation: Situation, name: str) -> float:
     """Roughly the probability that two states' distributions of a feature have in common."""
     possible = np.flatnonzero(situation.prior > 0)[:_MOST_COMPARED].tolist()
-    if model.features[name].levels:
+    if situation.model.features[name].levels:
         table = situation.level_probabilities(name)[possible]
         return float(np.minimum(table[:, None], table).sum(axis=2).mean())
     marginals = situation.marginal(name)

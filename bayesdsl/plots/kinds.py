@@ -95,7 +95,7 @@ def _settled(model: Model, view: View) -> View:
     given = {known_name(model, n): v for n, v in view.given.items() if not is_missing(v)}
     x, y = (normal_text(name) if name else None for name in (view.x, view.y))
     held = [name for name in given if name not in (x, y)]
-    kind = view.kind or ("sweep" if x in model.params else kinds_for(model, held)[0])
+    kind = view.kind or ("sweep" if x in model.params and not y else kinds_for(model, held)[0])
     if kind not in KINDS:
         raise BayesError(f"there is no plot {quoted(kind)}; {suggestion(kind, KINDS, 'kinds')}")
     is_supplied = (kind == "sweep" and x) or (kind == "calibration" and view.calibration)
@@ -121,14 +121,15 @@ def _over_observations(evaluator: Evaluator, view: View) -> Chart:
     if view.kind == "densities" and x in model.inputs:
         raise BayesError(f"{x} is an input, so it has no distribution; try posterior or risk")
     if not x:
-        situation = Situation(evaluator, {n: v for n, v in view.given.items() if n != y})
+        given = {name: value for name, value in view.given.items() if name != y}
         names = choosing.candidates(model, {*view.given, y or ""}, inputs=view.kind != "densities")
         if view.rows is not None:
             names = [name for name in names if name in view.rows.values] or names
         count = 2 if view.kind == "regions" and not y else 1
-        chosen = [*choosing.most_telling(situation, model, names, count), *filter(None, [y])]
+        chosen = [*choosing.most_telling(model, given, names, count), *filter(None, [y])]
         if not chosen:
-            return (bars.risk_bars if view.kind == "risk" else bars.posterior_bars)(situation, view)
+            chart = bars.risk_bars if view.kind == "risk" else bars.posterior_bars
+            return chart(Situation(evaluator, given), view)
         x, y = chosen[0], chosen[1] if len(chosen) > 1 else None
     through = Slice(evaluator, replace(view, x=x, y=y))
     if y:

@@ -39,6 +39,7 @@ def plane_regions(plane: Slice) -> ObservationChart:
         for label, rings in layer.items()
     ]
     marks += [_cell_edges(x, y), Line(traced.lines[0], traced.lines[1], "ink", 1.1), *overlay.marks]
+    dots: list[Dots] = []
     state_keys, rows_note = overlay.keys, ""
     if plane.rows is not None:
         dots, rows_note = row_marks(plane.rows, x, y, colours)
@@ -46,7 +47,7 @@ def plane_regions(plane: Slice) -> ObservationChart:
         if plane.rows.states is not None:
             state_keys = [Key(name, state_dots(s, colours)) for s, name in enumerate(model.states)]
     if not view.draft:
-        marks += _names(plane, nodes, labels, overlay.marks)
+        marks += _names(plane, nodes, labels, [*overlay.marks, *dots])
     marks += _observation(plane)
 
     drawn = {*traced.rings, *traced.slivers}
@@ -88,7 +89,7 @@ def _cell_edges(x: Scale, y: Scale) -> Line:
 def _names(
     plane: Slice, nodes: Sequence[Array], labels: Indices, over: Sequence[Mark]
 ) -> Iterator[Label]:
-    """The action in each cell of a small table, else once in each region, clear of the lines."""
+    """The action in each cell of a small table, else once in each region, clear of other marks."""
     actions, (x, y) = plane.model.actions, plane.scales
     columns, rows = x.cells(_MOST_CELLS), y.cells(_MOST_CELLS)
     if columns is not None and rows is not None:
@@ -103,7 +104,7 @@ def _names(
     coarse = labels[np.ix_(*map(np.searchsorted, nodes, even))]
     clear = np.ones(_COARSE, dtype=bool)
     for mark in over:
-        if isinstance(mark, Line):
+        if isinstance(mark, Line | Dots):
             shares = np.array([x.share(mark.x), y.share(mark.y)])
             shares = shares[:, ((shares >= 0) & (shares < 1)).all(axis=0)]
             clear[tuple((shares.T * _COARSE).astype(int).T)] = False

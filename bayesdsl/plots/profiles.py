@@ -23,7 +23,7 @@ from bayesdsl.plots.marks import (
     unhidden,
     uprights,
 )
-from bayesdsl.plots.ranges import SHARES
+from bayesdsl.plots.ranges import SHARES, risk_ceiling
 from bayesdsl.plots.rows import row_marks
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.slices import Slice
@@ -60,7 +60,7 @@ class Profile:
 
     def regions(self) -> ObservationChart:
         if self.x.name in self.model.inputs:
-            y, curves = Scale("posterior probability", 0, 1.2), self._posteriors()
+            y, curves = Scale("posterior probability", 0, 1.18), self._posteriors()
         else:
             y, curves = self._densities(weighted=True)
         y = y.within(self.line.view.ylim)
@@ -89,11 +89,8 @@ class Profile:
         words, sign = captions.risk_words(self.model)
         risks = np.where(np.isfinite(self.values.risk), self.values.risk, np.nan)
         least = np.fmin.reduce(risks, axis=0)
-        # A ruinous action must not flatten the contest between the others.
-        best, worst = np.fmin.reduce(least), np.fmax.reduce(least)
-        ceiling = max(worst + 4 * (worst - best), np.fmax.reduce(np.fmin.reduce(risks, axis=1)))
         has_bars = self._cells(len(risks)) is not None
-        shown = risks if has_bars or worst - best <= 1e-9 * abs(worst) else risks.clip(max=ceiling)
+        shown = risks if has_bars else risks.clip(max=risk_ceiling(risks))
         y = Scale.around(words, sign * np.append(shown, [0.0] * has_bars))
         y, marks = self._with_strip(y)
         keys = [Key(name, self._sample(a, len(risks))) for a, name in enumerate(self.model.actions)]
@@ -185,14 +182,18 @@ class Profile:
 
     def _cut_values(self, y: Scale) -> Iterator[Label]:
         """Each beside its boundary, on the right if there is room."""
+        if self.x.levels:
+            return
         room = np.diff(self.x.share(self.edges))
         room[1:-1] /= 2  # The stretches at the ends have only one boundary each.
         for cut, left, right in zip(self.cuts.tolist(), room[:-1], room[1:], strict=True):
             side, width = (1, right) if right >= min(left, 0.12) else (-1, left)
-            if isinstance(value := self.x.value(cut + side * self.x.whole / 2), float):
-                relation = ("≥ " if side > 0 else "≤ ") * self.x.whole
-                text = relation + captions.figure(value, 15)
-                yield Label(cut, float(y.at(0.9)), text, (side, 0), width - 0.02)
+            if not self.x.whole:
+                size = cut if self.x.log else self.x.high - self.x.low
+                text = captions.located(cut, size)
+            else:
+                text = f"{'≥' if side > 0 else '≤'} {cut + side / 2:.0f}"
+            yield Label(cut, float(y.at(0.9)), text, (side, 0), width - 0.02)
 
     def _with_strip(self, y: Scale) -> tuple[Scale, list[Mark]]:
         height = y.high - y.low

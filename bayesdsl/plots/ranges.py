@@ -97,3 +97,12 @@ def widened(scale: Scale, values: Array) -> Scale:
     return replace(
         scale, low=low if first < 0 else scale.low, high=high if last > 1 else scale.high
     )
+
+
+def risk_ceiling(risks: Array) -> float:
+    """For (actions, points): high enough to show every action, but not all of a ruinous one."""
+    least = np.fmin.reduce(risks, axis=0)
+    best, worst = np.fmin.reduce(least), np.fmax.reduce(least)
+    last_to_show = np.fmax.reduce(np.fmin.reduce(risks, axis=1))
+    reach = max(5 * (worst - best), 2 * (last_to_show - best))
+    return float(best + reach) if reach > 1e-9 * abs(worst) else math.inf

@@ -13,6 +13,8 @@ from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.view import Rows
 
 MOST_DOTS = 5000
+_SEED = 0x6A177E5
+"""Not a usual one: rows simulated from the same seed would be jittered by their state."""
 _SHAPES: tuple[Shape, ...] = get_args(Shape)
 
 
@@ -36,19 +38,19 @@ def matching(rows: Rows, model: Model, given: Mapping[str, float | str]) -> tupl
     codes = {name: model.observables[name].levels.index(level) for name, level in levels.items()}
     kept = np.all([rows.values[name] == code for name, code in codes.items()], axis=0)
     values = {name: each[kept] for name, each in rows.values.items()}
-    note = f"Only rows with that {listed(levels)} count."
+    note = f"Rows of any other {listed(levels, 'or')} are left out."
     return Rows(values, None if rows.states is None else rows.states[kept]), note
 
 
 def row_marks(rows: Rows, x: Scale, y: Scale, colours: Sequence[int]) -> tuple[list[Dots], str]:
     """Also a sentence on which rows are shown. With one axis they lie along its foot."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(_SEED)
     scales = [x, y] if y.name else [x]
     places = np.array([column(rows, scale) for scale in scales])
     inside = [(at >= s.low) & (at <= s.high) for at, s in zip(places, scales, strict=True)]
     shown = np.flatnonzero(np.all(inside, axis=0))
     total, lacking = places.shape[1], int(np.isnan(places).any(axis=0).sum())
-    remarks = [f"{lacking:,} lack a value"] if lacking else []
+    remarks = [f"{lacking:,} without a value"] if lacking else []
     if outside := total - lacking - len(shown):
         remarks.append(f"{outside:,} out of view")
     note = f"Rows: {len(shown):,} of {total:,}" if remarks else f"Rows: {total:,}"

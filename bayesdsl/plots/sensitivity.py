@@ -28,7 +28,7 @@ from bayesdsl.plots.marks import (
     section,
     unhidden,
 )
-from bayesdsl.plots.ranges import axis_label, input_scale
+from bayesdsl.plots.ranges import axis_label, input_scale, risk_ceiling
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.view import Limits, View
 
@@ -73,13 +73,14 @@ def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> 
     # The contest is near the least risk, which a ruinous action must not flatten.
     contest = np.append(np.fmin.reduce(blind), bayes)
     best, worst = np.fmin.reduce(contest), np.fmax.reduce(contest)
-    reach = (0.5 if situation.free else 3) * (worst - best) or np.inf
-    y = Scale.around(words, sign * np.append(contest, blind.clip(max=worst + reach)))
+    is_spread = bool(situation.free) and worst - best > 1e-6 * abs(worst)
+    top = worst + (worst - best) / 2 if is_spread else risk_ceiling(blind)
+    y = Scale.around(words, sign * np.append(contest, blind.clip(max=top)))
     y = replace(y, low=float(y.at(-1.4 * _STRIP))).within(view.ylim)
 
-    in_view = (abs(y.share(sign * blind) - 0.5) <= 0.5).any(axis=1)
-    seen = [action for action, shows in zip(model.actions, in_view, strict=True) if shows]
-    lines = unhidden([Line(at, sign * blind[a], a) for a in np.flatnonzero(in_view).tolist()])
+    in_view = np.flatnonzero((abs(y.share(sign * blind) - 0.5) <= 0.5).any(axis=1)).tolist()
+    seen = [model.actions[action] for action in in_view]
+    lines = unhidden([Line(at, sign * blind[a], a) for a in in_view])
     series = [_as_dots(line) if x.levels else line for line in lines]
     marks: list[Mark] = [*_decisions(model, swept, x, y), *series]
     keys = section(

@@ -49,7 +49,8 @@ class Slice:
         for name in needed:
             medians[name] = _middling(Situation(self._evaluator, self._given | medians), name)
         held = situation.held | medians
-        integrated = [n for n in model.features if n not in {*self.names, *situation.given, *held}]
+        fixed = {*self.names, *situation.given, *held}
+        integrated = [name for name in model.features if name not in fixed]
         # A draft follows a slider, and keeps its frame only while the caption stays the same.
         varied = [*self.names, *(model.params if view.draft else ())]
         self.caption = captions.assumptions(model, situation.given, held, integrated, varied)

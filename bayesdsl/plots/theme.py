@@ -55,7 +55,7 @@ class Theme:
 
 
 LIGHT = Theme(background="#ffffff", ink="#1c2024", muted="#687078", tint_strength=0.33)
-DARK = Theme(background="#1e2127", ink="#e8eaed", muted="#9aa3ab", tint_strength=0.5)
+DARK = Theme(background="#1e2127", ink="#e8eaed", muted="#9aa3ab", tint_strength=0.38)
 
 
 def mixed(first: str, second: str, share: float) -> str:

@@ -29,21 +29,25 @@ class Outlines:
 
 def _leave(
     classify: Classifier, start: Array, end: Array, own: Indices, beyond: Indices, halvings: int
-) -> tuple[Array, Array, Indices]:
-    """The last point in region `own` on the way to `end`, the first outside, and its label."""
+) -> tuple[Array, Indices]:
+    """Where region `own` is left on the way to `end`, and the label just beyond."""
     for _ in range(halvings if len(own) else 0):
         middle = start / 2 + end / 2
         found = classify(middle)
         inside = found == own
         start, end = np.where(inside, middle, start), np.where(inside, end, middle)
         beyond = np.where(inside, beyond, found)
-    return start, end, beyond
+    return start / 2 + end / 2, beyond
 
 
 def outlines(
     classify: Classifier, nodes: Sequence[Array], labels: Indices, halvings: int
 ) -> Outlines:
     """`labels` is (x nodes, y nodes)."""
+
+    def place(index: Indices) -> Array:
+        return np.array([nodes[0][index[0]], nodes[1][index[1]]])
+
     owners, rough = zip(*_rough_rings(labels), strict=True)
     sizes = [len(ring) for ring in rough]
     corners, own = np.concatenate(rough).T, np.repeat(owners, sizes)
@@ -52,45 +56,39 @@ def outlines(
     inner, outer = np.where(starts_inside, below, above), np.where(starts_inside, above, below)
     neighbour = labels[tuple(outer)]
     crosses = neighbour != own
-
-    def place(index: Indices) -> Array:
-        return np.array([nodes[0][index[0]], nodes[1][index[1]]])
-
     points, beyond = place(inner), neighbour.copy()
-    inside, outside, beyond[crosses] = _leave(
-        classify,
-        points[:, crosses],
-        place(outer)[:, crosses],
-        own[crosses],
-        neighbour[crosses],
-        halvings,
+    start, end = points[:, crosses], place(outer)[:, crosses]
+    points[:, crosses], beyond[crosses] = _leave(
+        classify, start, end, own[crosses], neighbour[crosses], halvings
     )
-    points[:, crosses] = inside / 2 + outside / 2
     thin = beyond != neighbour
 
     # The side that starts at each corner lies in one cell of the grid, or along the frame.
-    following = np.arange(len(own)) + 1
-    ends = np.cumsum(sizes)
+    following, ends = np.arange(len(own)) + 1, np.cumsum(sizes)
     following[ends - 1] = ends - sizes
     inland = crosses & crosses[following]
     cell = np.floor((corners + corners[:, following]) / 2).astype(np.intp)
-    thin_side = inland & (thin | thin[following])
-    junction = _junctions(labels, cell, inland, thin_side, points)
+    key = np.where(inland, cell[0] * labels.shape[1] + cell[1], -1)
+    _, group, count = np.unique(key, return_inverse=True, return_counts=True)
+    beside_thin = inland & (thin | thin[following])
 
-    slivers = {}
+    # Three sides in a cell are a junction, and each bends through its middle.
+    bends = inland & ((count == 3) & (np.bincount(group, beside_thin) == 0))[group]
+    middles = np.array([np.bincount(group, along / 3) for along in points])[:, group]
+    # Sides may leave a gap where a thin region passes, and where four cross one cell.
     hidden = np.where(thin, beyond, beyond[following])
-    for label in np.unique(hidden[thin_side]).tolist():
-        low = np.unique(cell[:, thin_side & (hidden == label)], axis=1)
+    if (crowded := inland & (count[group] == 4) & ~beside_thin).any():
+        hidden[crowded] = classify(place(cell[:, crowded]) / 2 + place(cell[:, crowded] + 1) / 2)
+    slivers = {}
+    for label in np.unique(hidden[beside_thin | crowded]).tolist():
+        low = np.unique(cell[:, (beside_thin | crowded) & (hidden == label)], axis=1)
         (left, bottom), (right, top) = place(low), place(low + 1)
         slivers[label] = boxes(left, right, bottom, top)
 
     # Two regions share each boundary: the one with the lower label draws it.
     draws = (beyond > own) | thin
-    route = np.stack([points, junction], axis=2)
-    bends = ~np.isnan(junction[0])
-    stroked = np.stack([np.where(bends, draws, draws | draws[following]), draws[following]], 1)
-    stroked &= inland[:, None]
-    used = np.stack([np.ones_like(bends), bends], axis=1)
+    route, used = np.stack([points, middles], 2), np.stack([np.ones_like(bends), bends], 1)
+    stroked = np.stack([draws | (draws[following] & ~bends), draws[following]], 1) & inland[:, None]
     rings: dict[int, list[Array]] = {}
     lines = [np.full((2, 1), np.nan)]
     for owner, (first, last) in zip(owners, pairwise([0, *ends]), strict=True):
@@ -109,15 +107,6 @@ def _rough_rings(labels: Indices) -> list[tuple[int, Array]]:
             closed = np.split(floats(points), np.asarray(offsets, np.intp)[1:-1])
             rings += [(label, ring[:-1]) for ring in closed]
     return rings
-
-
-def _junctions(labels: Indices, cell: Indices, inland: Mask, thin: Mask, points: Array) -> Array:
-    """For each side in a cell where three regions meet, the point to bend through; else NaN."""
-    key = np.where(inland, cell[0] * labels.shape[1] + cell[1], -1)
-    _, group, count = np.unique(key, return_inverse=True, return_counts=True)
-    meets = (count == 3) & (np.bincount(group, thin) == 0)
-    middles = np.array([np.bincount(group, along / 3) for along in points])
-    return np.where(inland & meets[group], middles[:, group], np.nan)
 
 
 def _strokes(ring: Array, stroked: Mask) -> Array:
