@@ -38,10 +38,13 @@ def wait(milliseconds=None, signal=None):
     loop.exec()
 
 
-def settle(window):
+def settle(window, longest=float("inf")):
+    """Waits until there is no work left, or for `longest` seconds once the summary is there."""
+    while not (window.live.is_current and window.plot.is_at_rest and window.summary.summary):
+        wait(20)
+    end = time.perf_counter() + longest
     wait(20)
-    lanes = window.workers.lanes
-    while not (window.live.is_current and window.plot.is_at_rest) or any(x.is_busy for x in lanes):
+    while any(lane.is_busy for lane in window.workers.lanes) and time.perf_counter() < end:
         wait(20)
 
 
@@ -150,13 +153,14 @@ def measure(window, folder, rows):
     (folder / "wide.bayes").write_text(wide_spec(1000), encoding="utf-8")
     with longest_stall("opening, analysing and editing 1,000 features"):
         window.files.open(folder / "wide.bayes")
-        settle(window)
+        settle(window, 5)
         for key in "# typed\r":
             QTest.keyClick(window.editor, key)
             wait(150)
         QTest.mouseClick(window.plot.canvas, Qt.MouseButton.LeftButton)
-        settle(window)
-    assert window.summary.summary and window.observation.evidence.isVisible()
+        settle(window, 15)
+    assert window.plot.canvas.picture and window.observation.evidence.isVisible()
+    window.live.stop()
 
     plain = plain_redraw(fish, surface)
     print(f"peer, a plain redraw of the fish: {1000 * plain:.0f} ms, all of it a stall")

@@ -14,7 +14,9 @@ from .background.lanes import Workers
 from .text.editor import Editor
 from .theme import colours
 
-DEBOUNCE_MS = 70
+DEBOUNCE_MS = 40
+_SLIDING_MS = 120
+"""Between updates of the other panels during a drag, which would take time from the plot."""
 
 
 class Live(QObject):
@@ -22,6 +24,8 @@ class Live(QObject):
     """There is a new `report`."""
     changed = Signal()
     """There is a new `spec`: the text passed its check, or a slider moved."""
+    slid = Signal()
+    """A slider moved. `changed` follows, but not for every step."""
     observed = Signal()
     cleared = Signal()
     """Another document has taken the place of the last."""
@@ -44,6 +48,8 @@ class Live(QObject):
         self._changes: deque[tuple[Change, Callable[[], object] | None]] = deque()
         self._debounce = QTimer(self, singleShot=True, interval=DEBOUNCE_MS)
         self._debounce.timeout.connect(self._check)
+        self._pace = QTimer(self, singleShot=True, interval=_SLIDING_MS)
+        self._pace.timeout.connect(self.changed)
         editor.edited.connect(self._debounce.start)
 
     @property
@@ -103,7 +109,9 @@ class Live(QObject):
         if self.spec:
             self._sliding = name
             self.spec = Spec(self.spec.text, tuple((dict(self.spec.held) | {name: value}).items()))
-            self.changed.emit()
+            self.slid.emit()
+            if not self._pace.isActive():
+                self._pace.start()
 
     def set_param(self, name: str, value: float) -> None:
         """Any value that is held stays until the new text has been checked."""

@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Callable, Iterable
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -100,6 +100,28 @@ class Line(QLabel):
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
         with QPainter(self) as painter:
             painter.drawText(area, int(self.alignment()) | Qt.TextFlag.TextSingleLine, text)
+
+
+class Greying(QTimer):
+    """Greys widgets whose answer is out of date, unless the next comes too soon to be missed."""
+
+    def __init__(self, *widgets: QWidget) -> None:
+        super().__init__(widgets[0], singleShot=True, interval=250)
+        self._widgets = widgets
+        self.timeout.connect(self._grey)
+
+    def expect(self) -> None:
+        if not self.isActive():
+            self.start()
+
+    def arrived(self) -> None:
+        self.stop()
+        for widget in self._widgets:
+            widget.setEnabled(True)
+
+    def _grey(self) -> None:
+        for widget in self._widgets:
+            widget.setEnabled(False)
 
 
 def button(text: str, hint: str, clicked: Callable[[], object] | None = None) -> QToolButton:

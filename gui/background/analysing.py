@@ -1,11 +1,25 @@
 """The jobs that can take seconds."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from enum import IntEnum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from bayesdsl import analysis, testing
+from bayesdsl.evaluator import Evaluator
 
 from .checking import Observation, Spec, evaluator_for
+
+
+class Rank(IntEnum):
+    """The order in which they are done. The last two can take minutes on a large spec."""
+
+    EVIDENCE = auto()
+    TESTS = auto()
+    SUMMARY = auto()
+    INFORMATION = auto()
+    FLIP = auto()
 
 
 class Tested(NamedTuple):
@@ -15,8 +29,6 @@ class Tested(NamedTuple):
 
 
 class Summary(NamedTuple):
-    spec: Spec
-    given: Observation
     risk: analysis.Figure
     error: analysis.Figure
     actions: tuple[str, ...]
@@ -36,7 +48,17 @@ def summarise(spec: Spec, inputs: Observation) -> Summary:
     rule = analysis.analyze(evaluator, inputs)
     figures = (rule.bayes_risk, rule.bayes_error)
     held = {**rule.given, **rule.held}
-    return Summary(spec, inputs, *figures, evaluator.actions, rule.action_given_state, held)
+    return Summary(*figures, evaluator.actions, rule.action_given_state, held)
+
+
+def weigh_evidence(spec: Spec, observation: Observation) -> analysis.Explanation:
+    """Without the search for a param that would flip the decision, which is the slow part."""
+    return analysis.explain(_without_params(spec), observation)
+
+
+@lru_cache(maxsize=1)
+def _without_params(spec: Spec) -> Evaluator:
+    return Evaluator(replace(evaluator_for(spec).model, params={}), threads=1)
 
 
 def explain(spec: Spec, observation: Observation) -> analysis.Explanation:

@@ -21,6 +21,7 @@ class Easel:
         self._surface: Surface | None = None
         self._drawing: Drawing | None = None
         self._frame: Any = None
+        self._needs_layout = True
 
     def draw(
         self, chart: plots.Chart, surface: Surface, pinned: plots.Boundaries | None
@@ -36,10 +37,14 @@ class Easel:
         body = [*drawing.artists, *pins, *axes.spines.values()]
         for artist in body:
             artist.set_animated(True)
-        if drawing.kept_frame:
+        # Ticks change with every step of a pan, and laying out for them can wait until it ends.
+        self._needs_layout |= not drawing.kept_frame
+        lays_out = self._needs_layout and (is_new or not chart.view.draft)
+        if drawing.kept_frame and not lays_out:
             canvas.restore_region(self._frame)  # type: ignore[no-untyped-call]
         else:
-            if is_new or not chart.view.draft:
+            if lays_out:
+                self._needs_layout = False
                 ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.1).execute(canvas.figure)
             canvas.draw()  # type: ignore[no-untyped-call]
             self._frame = canvas.copy_from_bbox(canvas.figure.bbox)  # type: ignore[no-untyped-call]

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from ..theme import colours
-from ..widgets import tip
+from ..widgets import column, label, say, tip
 
 _MOST = 10
 
@@ -91,3 +91,22 @@ class Bars(QWidget):
                 painter.setPen(QColor(look.muted))
                 line = QRectF(0, len(self.bars) * pitch, self.width(), pitch)
                 painter.drawText(line, left, f"and {self._left_out:,} more")
+
+
+class Section(QWidget):
+    """A heading, bars and a remark."""
+
+    def __init__(self, hint: str, full_scale: float = 0.0) -> None:
+        super().__init__()
+        self.heading = label(tone="heading", wrap=True)
+        self.heading.setToolTip(tip(hint))
+        self.bars, self.remark = Bars(full_scale), label(wrap=True)
+        self.parts = column(self.heading, self.bars, self.remark, gap=2)
+        self.setLayout(self.parts)
+        self.hide()
+
+    def fill(self, heading: str, bars: list[Bar], remark: str = "") -> None:
+        self.heading.setText(heading)
+        self.bars.show_bars(bars)
+        say(self.remark, remark)
+        self.show()

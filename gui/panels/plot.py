@@ -65,6 +65,7 @@ class PlotPanel(QWidget):
         self.canvas.resized.connect(partial(self._move, True))
         live.checked.connect(self._follow_text)
         live.changed.connect(self.redraw)
+        live.slid.connect(self.redraw)
         live.observed.connect(self.redraw)
         live.cleared.connect(self._clear)
 

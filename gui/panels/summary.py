@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QWidget
 from bayesdsl.analysis import Figure
 
 from ..background import analysing
-from ..background.analysing import Summary
+from ..background.analysing import Rank, Summary
 from ..live import Live
-from ..widgets import Line, boxed, column, label, number, row, say, scrolled, sentence, tip
+from ..widgets import Greying, Line, boxed, column, label, number, row, say, scrolled, sentence, tip
 from .table import Cell, Table
 
 _METHODS = {"exact": "exact", "quadrature": "by quadrature", "monte_carlo": "by simulation"}
@@ -44,9 +44,10 @@ class SummaryPanel(QWidget):
         heading = Line("Rate of each action in each state", "heading")
         rates = column(heading, self.rates, self.note, margin=(6, 6), gap=3)
         self.setLayout(row(figures, rates, gap=0))
+        self._greying = Greying(self.risk, self.error, self.rates)
         live.changed.connect(self._analyse)
         live.observed.connect(self._analyse)
-        live.checked.connect(self._grey_if_stale)
+        live.checked.connect(self._grey_if_broken)
         live.cleared.connect(self._clear)
 
     def _analyse(self) -> None:
@@ -55,14 +56,12 @@ class SummaryPanel(QWidget):
             return
         self._asked = asked
         call = partial(analysing.summarise, *asked)
-        live.workers.analysis.submit("summary", call, self._show, self._fail, 3, live.is_dragging)
-        self._grey_if_stale()
+        lane, rank = live.workers.analysis, Rank.SUMMARY
+        lane.submit(rank.name, call, self._show, self._fail, rank, live.is_dragging)
+        self._greying.expect()
 
-    def _grey_if_stale(self) -> None:
-        live, summary = self._live, self.summary
-        is_fresh = summary is not None and (summary.spec, summary.given) == self._asked
-        for part in (self.risk, self.error, self.rates):
-            part.setEnabled(is_fresh and not live.error)
+    def _grey_if_broken(self) -> None:
+        self.setEnabled(not self._live.error)
 
     def _clear(self) -> None:
         self._asked = None
@@ -100,7 +99,7 @@ class SummaryPanel(QWidget):
             f"{k} = {v if isinstance(v, str) else number(v, 7)}" for k, v in summary.held.items()
         )
         say(self.note, f"With {', '.join(held)}." if summary.held else "")
-        self._grey_if_stale()
+        self._greying.arrived()
 
 
 def _doubt(figure: Figure) -> str:

@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QHeaderView
 from bayesdsl.testing import Outcome
 
 from ..background import analysing
-from ..background.analysing import Tested
+from ..background.analysing import Rank, Tested
 from ..live import Live
+from ..widgets import Greying
 from .canvas import TestPoint
 from .table import Cell, Table
 
@@ -28,6 +29,7 @@ class Tests(Table):
         self.results: Sequence[Tested] = ()
         self._places: list[tuple[Tested, int]] = []
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self._greying = Greying(self)
         self.chosen.connect(self._load)
         live.changed.connect(self._run)
         live.checked.connect(self.viewport().update)
@@ -45,10 +47,13 @@ class Tests(Table):
         if live.spec:
             call = partial(analysing.run_tests, live.spec)
             failed = partial(self._show, ())
-            live.workers.analysis.submit("tests", call, self._show, failed, 2, live.is_dragging)
+            lane, rank = live.workers.analysis, Rank.TESTS
+            lane.submit(rank.name, call, self._show, failed, rank, live.is_dragging)
+            self._greying.expect()
 
     def _show(self, results: Sequence[Tested], placeholder: str | None = None) -> None:
         self.results = results
+        self._greying.arrived()
         if placeholder is None:
             placeholder = "No tests yet. Click the plot, then “Save as test”."
         self.placeholder = placeholder
@@ -57,7 +62,7 @@ class Tests(Table):
 
         def cell(row: int, column: int) -> Cell:
             made = lines[row][2][column]
-            return made._replace(tone="muted") if self._live.error else made
+            return made._replace(tone="muted") if self._live.error or not self.isEnabled() else made
 
         self.show_cells(_COLUMNS if lines else (), len(lines), cell)
         self.ran.emit()

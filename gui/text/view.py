@@ -88,7 +88,8 @@ class TextView(QPlainTextEdit):
 
     def set_font_size(self, points: int) -> None:
         font = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
-        font.setPointSize(min(max(points, _FONT_SIZES[0]), _FONT_SIZES[-1]))
+        self._points = min(max(points, _FONT_SIZES[0]), _FONT_SIZES[-1])
+        font.setPointSize(self._points)
         self.setFont(font)
         self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
         self._fit_gutter()
@@ -125,6 +126,7 @@ class TextView(QPlainTextEdit):
         self._decorate()
 
     def restyle(self) -> None:
+        self.set_font_size(self._points)  # A new style sheet resets the font.
         self._decorate()
         self._colour_visible()
 

@@ -1,0 +1,124 @@
+"""The parts of the observation panel that wait for an analysis."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Generic, TypeVar
+
+from bayesdsl.analysis import Explanation, Information
+
+from ..background import analysing
+from ..background.analysing import Rank
+from ..background.checking import Observation, Spec
+from ..live import Live
+from ..theme import colours
+from ..widgets import Greying, label, number, say, sentence
+from .bars import Bar, Section
+
+T = TypeVar("T")
+
+
+class Reason(Section, Generic[T]):
+    def __init__(
+        self, live: Live, title: str, hint: str, job: Callable[[Spec, Observation], T], rank: Rank
+    ) -> None:
+        super().__init__(hint)
+        self._live, self._title, self._job, self._rank = live, title, job, rank
+        self._greying = Greying(self)
+        self._answer: T | None = None
+
+    def ask(self, spec: Spec, observation: Observation) -> None:
+        live, call = self._live, partial(self._job, spec, observation)
+        self._greying.expect()
+        if live.is_dragging and self._rank > Rank.SUMMARY:
+            live.workers.analysis.cancel(self._rank.name)  # It would only slow the plot.
+        else:
+            lane, rank = live.workers.analysis, self._rank
+            lane.submit(rank.name, call, self._take, self._fail, rank, live.is_dragging)
+
+    def drop(self) -> None:
+        self._live.workers.analysis.cancel(self._rank.name)
+        self._answer = None
+        self.hide()
+
+    def restyle(self) -> None:
+        if self._answer is not None:
+            self.present(self._answer)
+
+    def present(self, answer: T) -> None:
+        raise NotImplementedError
+
+    def _take(self, answer: T) -> None:
+        self._answer = answer
+        self._greying.arrived()
+        self.present(answer)
+
+    def _fail(self, reason: str) -> None:
+        self._answer = None
+        self._greying.arrived()
+        self.fill(self._title, [], sentence(reason))
+
+
+class Evidence(Reason[Explanation]):
+    def __init__(self, live: Live) -> None:
+        hint = (
+            "The natural log of each likelihood ratio. With the prior's, they add up to the log "
+            "odds of the most probable state against the next."
+        )
+        super().__init__(live, "Evidence", hint, analysing.weigh_evidence, Rank.EVIDENCE)
+        self.warning = label(tone="caution", wrap=True)
+        self.parts.addWidget(self.warning)
+
+    def fill(self, heading: str, bars: list[Bar], remark: str = "") -> None:
+        super().fill(heading, bars, remark)
+        self.warning.hide()
+
+    def present(self, answer: Explanation) -> None:
+        states, sides = self._live.palette.states, (answer.rival, answer.state)
+        weights = [("prior", answer.prior_weight)]
+        weights += [(", ".join(each.features), each.weight) for each in answer.evidence]
+        bars = [
+            Bar(name, w, f"{w:+.3g}", states.get(sides[w > 0], "gray"), abs(w))
+            for name, w in weights
+        ]
+        self.fill(f"Evidence for {answer.state} over {answer.rival}", bars)
+        say(self.warning, sentence(answer.warning) if answer.warning else "")
+
+
+class NextMeasurement(Reason[Information]):
+    def __init__(self, live: Live) -> None:
+        hint = "How much the expected loss would fall if that one feature were measured."
+        job = analysing.value_measurements
+        super().__init__(live, "Worth measuring next", hint, job, Rank.INFORMATION)
+
+    def present(self, answer: Information) -> None:
+        bars = [
+            Bar(name, v.value, number(v.value, 3), colours().muted, v.value, name == answer.next)
+            for name, v in answer.value_of_information.items()
+        ]
+        if answer.next is None:
+            costs = any(answer.cost.values())
+            remark = "None is worth its cost." if costs else "None alone would lower the risk."
+        elif cost := answer.cost[answer.next]:
+            remark = f"Measure {answer.next}: it gains most, after its cost of {number(cost)}."
+        else:
+            remark = f"Measure {answer.next}: it gains most."
+        self.fill(self._title, bars, remark)
+        self.setVisible(bool(bars))
+
+
+class Closeness(Reason[Explanation]):
+    def __init__(self, live: Live) -> None:
+        hint = "The margin to the next best action, and the least change of a param that flips it."
+        super().__init__(live, "How close it was", hint, analysing.explain, Rank.FLIP)
+
+    def present(self, answer: Explanation) -> None:
+        remarks = []
+        if answer.runner_up is not None and answer.margin is not None:
+            remarks.append(f"Next best is {answer.runner_up}, by {number(answer.margin, 3)}.")
+        if flip := answer.nearest_flip:
+            side = ("below", "past", "above")[
+                (flip.value > flip.present) + (flip.value >= flip.present)
+            ]
+            remarks.append(f"With {flip.param} {side} {number(flip.value)}, {flip.action} wins.")
+        self.fill(self._title, [], " ".join(remarks))
+        self.setVisible(bool(remarks))
