@@ -103,9 +103,8 @@ def memory():
             job()
             beyond.append((tracemalloc.get_traced_memory()[1] - outputs) / 1e6)
             tracemalloc.stop()
-        print(
-            f"memory beyond the outputs, {rows:,} rows: {beyond[0]:.0f} MB; GaussianNB {beyond[1]:.0f} MB"
-        )
+        figures = f"{beyond[0]:.0f} MB; GaussianNB {beyond[1]:.0f} MB"
+        print(f"memory beyond the outputs, {rows:,} rows: {figures}")
 
 
 def on_pyagrum(problem):

@@ -53,7 +53,7 @@ class LossTable:
         if len(least) == 1:
             return np.asarray(ties.argmax(axis=0))
         # Across the long axis this is many times faster than argmax.
-        return np.asarray(len(risks) - (ties * self._precedence).max(axis=0))
+        return np.asarray(len(risks) - (ties.view(np.uint8) * self._precedence).max(axis=0))
 
 
 def _weighed(table: Array, weights: Array, out: Array | None = None) -> Array:

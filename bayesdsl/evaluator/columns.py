@@ -204,13 +204,15 @@ def _runs(levels: list[Levels]) -> tuple[Array, Array]:
 
 def _count_from(values: Array, firsts: Array, counts: Array, out: Array) -> bool:
     """Writes the codes of levels that are consecutive integers; False if any value is not one."""
-    np.copyto(out, values, casting="unsafe")
     missing = np.isnan(values) if values.dtype.kind == "f" else None
-    if missing is None:
-        is_exact = values.min() >= -(2**14) and values.max() < 2**14
+    narrow = values.astype(out.dtype)  # Narrowed before it is transposed, which is then cheap.
+    if missing is not None:
+        is_exact = ((narrow == values) | missing).all()
+        np.copyto(narrow, firsts, where=missing)
     else:
-        is_exact = ((out == values) | missing).all()
-        np.copyto(out, firsts, where=missing)
+        bits = int(np.bitwise_or.reduce(values, axis=None))  # One pass bounds all from 0 up.
+        is_exact = 0 <= bits < 2**14 or (values.min() >= -(2**14) and values.max() < 2**14)
+    out[:] = narrow
     out -= firsts
     if not is_exact or (out.view(f"u{out.itemsize}").max(axis=1) >= counts).any():
         return False

@@ -10,6 +10,7 @@ from bayesdsl.evaluator.batch import Schema
 from bayesdsl.evaluator.kernels import (
     JointNormalKernel,
     Kernel,
+    LinearKernel,
     LogLinearKernel,
     LookupKernel,
     StackedKernel,
@@ -50,6 +51,16 @@ def compile_kernels(schema: Schema, networks: Sequence[Network]) -> list[Kernel]
         kernels.append(LookupKernel(schema, tables))
     kernels += _take_log_linear(schema, families)
     return [*kernels, *_stack_by_family(schema, families)]
+
+
+def for_ratios_only(kernels: Sequence[Kernel]) -> list[Kernel]:
+    """Kernels that may leave out a term which is the same in every state."""
+    return [
+        LinearKernel(kernel.features, kernel.laws)
+        if isinstance(kernel, JointNormalKernel) and kernel.is_linear
+        else kernel
+        for kernel in kernels
+    ]
 
 
 def _take_log_linear(schema: Schema, families: _Laws) -> list[Kernel]:

@@ -11,7 +11,7 @@ from bayesdsl.diagnostics import BayesError, ObservationError, listed
 from bayesdsl.evaluator.batch import MISSING, Batch, Schema
 from bayesdsl.evaluator.choice import LossTable, normalised
 from bayesdsl.evaluator.columns import Columns
-from bayesdsl.evaluator.compiler import compile_kernels
+from bayesdsl.evaluator.compiler import compile_kernels, for_ratios_only
 from bayesdsl.evaluator.encoding import Levels, Observation, known_name, read_number
 from bayesdsl.evaluator.network import networks
 from bayesdsl.evaluator.outliers import FAR, Outliers
@@ -41,6 +41,7 @@ class Evaluator:
         self.levels = {name: Levels(model.observables[name]) for name in self.schema.leveled}
         self.networks = networks(model)
         self._kernels = compile_kernels(self.schema, self.networks)
+        self._ratio_kernels = for_ratios_only(self._kernels)
         prior, losses, nothing = model.prior, model.losses, Context({})
         self._log_prior = None if prior.variables else np.log(prior.evaluate(nothing))
         self._losses = None if losses.variables else LossTable(losses.evaluate(nothing))
@@ -134,12 +135,13 @@ class Evaluator:
     def weigh(
         self,
         batch: Batch,
-        out: tuple[Array | None, Array | None] = (None, None),
+        out: tuple[Array, Array] | None = None,
         insist_on_accuracy: bool = True,
     ) -> Weighing:
         """All the working for a batch. What is wrong with a row is noted on the batch.
 
-        `out` is where to write the posterior and the risks.
+        `out` is where to write the posterior and the risks, for a caller that wants no more than
+        those and the action: the likelihoods are then right only as ratios.
         """
         batch.check(self.model.required)
         context = batch.context()
@@ -147,7 +149,7 @@ class Evaluator:
         if log_prior is None:
             log_prior = np.log(self.model.prior.evaluate(context))
         log_likelihood = np.zeros((len(self.states), batch.size))
-        for kernel in self._kernels:
+        for kernel in self._ratio_kernels if out else self._kernels:
             kernel.add_to(log_likelihood, batch, context)
         losses = self._losses or LossTable(self.model.losses.evaluate(context))
 
@@ -160,9 +162,9 @@ class Evaluator:
             outliers.refuse(insist_on_accuracy)
             log_likelihood[:, rows], log_odds[:, rows] = outliers.log_likelihood, outliers.log_odds
             peak[rows] = outliers.peak
-        posterior, total = normalised(log_odds, out[0])
+        posterior, total = normalised(log_odds, out[0] if out else None)
 
-        risk = losses.risks(posterior, log_odds, out[1])
+        risk = losses.risks(posterior, log_odds, out[1] if out else None)
         action = losses.choose(risk, posterior)
         if losses.forbids:
             batch.refuse((risk == np.inf).all(axis=0), self._all_forbidden(batch, log_odds))

@@ -4,12 +4,14 @@ A kernel may give NaN or an infinity where it is unsure. Such rows are worked ou
 plain definition, so only common cases need to be fast and none needs to be wrong.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from bayesdsl.arrays import Array
+from bayesdsl.arrays import Array, floats
 from bayesdsl.distributions.base import Family
 from bayesdsl.distributions.joint import JointNormal
 from bayesdsl.distributions.loglinear import LOG_LINEAR
@@ -22,11 +24,26 @@ CANCELLATION = 2e3
 
 _MERGED_CELLS = 1 << 14
 _VALUES_AT_ONCE = 1 << 16
+_GLANCE = 16
+"""Rows looked at to guess whether a batch has gaps."""
 
 
 class Kernel(Protocol):
     def add_to(self, total: Array, batch: Batch, context: Context) -> None:
         """Adds its features' log likelihood to `total`, which is (states, rows)."""
+
+
+def _step(values_per_row: int) -> int:
+    """Rows whose scratch values fit in the cache together."""
+    return max(_VALUES_AT_ONCE // values_per_row // 8 * 8, 128)
+
+
+def _pieces(size: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(start + step, size)) for start in range(0, size, step))
+
+
+def _is_row_major(x: Array) -> bool:
+    return x.flags.f_contiguous and not x.flags.c_contiguous
 
 
 def _stacked(laws: Sequence[Sequence[Family]]) -> Family:
@@ -43,17 +60,14 @@ class StackedKernel:
     ) -> None:
         self.features, self.states = features, selection(states)
         self.laws = _stacked(laws)
-        self.step = max(1, _VALUES_AT_ONCE // (len(laws) * len(states)))
+        self.step = _step(2 * len(laws) * len(states))
 
     def add_to(self, total: Array, batch: Batch, context: Context) -> None:
         x = np.ascontiguousarray(batch.numbers[self.features])
-        for start in range(0, batch.size, self.step):
-            rows = slice(start, start + self.step)
+        for rows in _pieces(batch.size, self.step):
             values = self.laws.log_density(x[:, None, rows])
-            missing = np.isnan(x[:, rows])
-            if missing.any():
-                feature, row = np.nonzero(missing)
-                values[feature, :, row] = 0.0
+            feature, row = np.divmod(np.flatnonzero(np.isnan(x[:, rows])), values.shape[-1])
+            values[feature, :, row] = 0.0
             total[self.states, rows] += values.sum(axis=0)
 
 
@@ -73,24 +87,59 @@ class LogLinearKernel:
         self.is_accurate = (np.abs(terms).sum(axis=0) < CANCELLATION).all(axis=(1, 2))
         """For each feature."""
         self.centre = centre[:, 0]
-        self.weights = np.ascontiguousarray(weights.reshape(-1, len(laws[0])).T)
+        self.weights = np.ascontiguousarray(weights[..., 0])
+        """(statistics, features, states)"""
         self.constants = (stacked.log_density(typical) - terms.sum(axis=0))[..., 0].T
         self.constant = self.constants.sum(axis=1, keepdims=True)
+        self.flat_weights = np.ascontiguousarray(self.weights.reshape(-1, len(self.constant)).T)
+        self.step = _step(len(self.flat_weights.T))
+
+    @cached_property
+    def _centre_in_each_row(self) -> Array:
+        return np.tile(self.centre.T, (self.step, 1))
 
     def add_to(self, total: Array, batch: Batch, context: Context) -> None:
         x = batch.numbers[self.features]
-        statistics = np.empty((self.weights.shape[1] // len(x), *x.shape))
+        if math.isnan(x[:, :_GLANCE].min()):
+            total += self._with_gaps(x)
+            return
+        values = self._along_rows(x.T).T if _is_row_major(x) else self._along_features(x)
+        values += self.constant
+        if batch.size > _GLANCE and len(gappy := np.flatnonzero(np.isnan(values[0]))):
+            values[:, gappy] = self._with_gaps(x[:, gappy])
+        total += values
+
+    def _statistics(self, x: Array) -> Array:
+        statistics = np.empty((len(self.weights), *x.shape))
         self.form.statistics(x, self.centre, statistics)
-        first = statistics[0]
-        if np.isnan(first.min()):
-            missing = np.isnan(x, order="C")
+        return statistics.reshape(-1, x.shape[1])
+
+    def _along_features(self, x: Array) -> Array:
+        values = np.empty((len(self.constant), x.shape[1]))
+        for rows in _pieces(x.shape[1], self.step):
+            np.matmul(self.flat_weights, self._statistics(x[:, rows]), out=values[:, rows])
+        return values
+
+    def _along_rows(self, table: Array) -> Array:
+        """For (rows, features), as users' arrays are; transposing would cost more than the sum."""
+        terms = np.empty((len(self.weights), len(table), len(self.constant)))
+        scratch = np.empty((len(self.weights), self.step, table.shape[1]))
+        for rows in _pieces(len(table), self.step):
+            size = len(x := table[rows])
+            self.form.statistics(x, self._centre_in_each_row[:size], scratch[:, :size])
+            np.matmul(scratch[:, :size], self.weights, out=terms[:, rows])
+        return floats(sum(terms[1:], terms[0]))
+
+    def _with_gaps(self, x: Array) -> Array:
+        values = np.empty((len(self.constant), x.shape[1]))
+        for rows in _pieces(x.shape[1], self.step):
+            part = np.ascontiguousarray(x[:, rows])
+            missing, statistics = np.isnan(part), self._statistics(part)
             gaps = np.flatnonzero(missing)
-            for statistic in statistics:
-                statistic.ravel()[gaps] = 0.0
-            total += self.constants @ (~missing).astype(float)
-        else:
-            total += self.constant
-        total += self.weights @ statistics.reshape(-1, batch.size)
+            for statistic in statistics.reshape(len(self.weights), -1):
+                statistic[gaps] = 0.0
+            values[:, rows] = self.flat_weights @ statistics + self.constants @ (1.0 - missing)
+        return values
 
 
 class JointNormalKernel:
@@ -100,37 +149,56 @@ class JointNormalKernel:
         self.features, self.laws = features, laws
         means = np.array([law.mean for law in laws])
         self.centre = np.median(means, axis=0)
-        whiteners = np.array([law.whitener / law.sd.T for law in laws])
-        offsets = whiteners @ (means - self.centre)
-        reach = (np.abs(whiteners) @ np.abs(means - self.centre)).max()
+        self.whiteners = np.array([law.whitener / law.sd.T for law in laws])
+        self.offsets = self.whiteners @ (means - self.centre)
+        reach = (np.abs(self.whiteners) @ np.abs(means - self.centre)).max()
         self.is_accurate = bool(reach < CANCELLATION)
-        peaks = np.array([law.log_density(law.mean) for law in laws])
-        self.is_shared = bool((whiteners == whiteners[0]).all() and reach**2 < CANCELLATION)
-        if self.is_shared:
-            # The square is then the same in every state, and the rest is linear in x.
-            slopes = offsets[..., 0] @ whiteners[0]
-            self.linear = np.hstack([slopes, peaks - 0.5 * (offsets**2).sum(axis=1)])
-            whiteners, offsets, peaks = whiteners[:1], 0 * offsets[:1], 0 * peaks[:1]
-        self.peaks = peaks
-        size = len(self.centre)
-        self.affine = np.concatenate([whiteners, -offsets], axis=2).reshape(-1, size + 1) / 2**0.5
-        self.step = max(256, _VALUES_AT_ONCE // len(self.affine))
+        self.is_linear = bool(
+            (self.whiteners == self.whiteners[0]).all() and reach**2 < CANCELLATION
+        )
+        self.peaks = np.array([law.log_density(law.mean) for law in laws])
+        affine = np.concatenate([self.whiteners, -self.offsets], axis=2) / 2**0.5
+        self.affine = affine.reshape(-1, len(self.centre) + 1)
+        self.step = _step(len(self.affine))
 
     def add_to(self, total: Array, batch: Batch, context: Context) -> None:
         x = batch.numbers[self.features]
-        centred = np.empty((len(x) + 1, batch.size))
-        np.subtract(x, self.centre, out=centred[:-1])
-        centred[-1] = 1.0
-        squares = np.empty((len(self.peaks), batch.size))
-        for start in range(0, batch.size, self.step):
-            rows = slice(start, start + self.step)
-            white = (self.affine @ centred[:, rows]).reshape(len(self.peaks), len(x), -1)
-            np.einsum("sfn,sfn->sn", white, white, out=squares[:, rows])
-        values = (self.linear @ centred if self.is_shared else self.peaks) - squares
-        if np.isnan(squares[0].min()):
-            partial = np.flatnonzero(np.isnan(squares[0]))
+        values = self._complete(x)
+        if math.isnan(values[0].min()):
+            partial = np.flatnonzero(np.isnan(values[0]))
             values[:, partial] = log_densities(self.laws, x[:, partial])
         total += values
+
+    def _complete(self, x: Array) -> Array:
+        squares = np.empty((len(self.peaks), x.shape[1]))
+        scratch = np.ones((len(x) + 1, min(self.step, x.shape[1])))
+        for rows in _pieces(x.shape[1], self.step):
+            centred = scratch[:, : rows.stop - rows.start]
+            centred[:-1] = x[:, rows]
+            centred[:-1] -= self.centre
+            white = (self.affine @ centred).reshape(len(self.peaks), len(x), -1)
+            np.einsum("sfn,sfn->sn", white, white, out=squares[:, rows])
+        return np.subtract(self.peaks, squares, out=squares)
+
+
+class LinearKernel(JointNormalKernel):
+    """For states that share a covariance. It leaves out the square, which is the same for all."""
+
+    def __init__(self, features: Selection, laws: Sequence[JointNormal]) -> None:
+        super().__init__(features, laws)
+        self.slopes = np.ascontiguousarray((self.offsets[..., 0] @ self.whiteners[0]).T)
+        self.intercepts = -0.5 * (self.offsets**2).sum(axis=1)
+        self.needs_centring = (np.abs(self.slopes.T) @ np.abs(self.centre)).max() > CANCELLATION
+        if not self.needs_centring:
+            self.intercepts -= self.slopes.T @ self.centre
+        self.step = _step(len(self.centre))
+
+    def _complete(self, x: Array) -> Array:
+        values = np.empty((x.shape[1], len(self.peaks)))
+        for rows in _pieces(x.shape[1], self.step):
+            part = x[:, rows] - self.centre if self.needs_centring else x[:, rows]
+            np.matmul(part.T, self.slopes, out=values[rows])
+        return np.add(values.T, self.intercepts, order="C")
 
 
 class LookupKernel:

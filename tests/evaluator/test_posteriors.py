@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from bayesdsl.evaluator.kernels import JointNormalKernel, LogLinearKernel
+from bayesdsl.evaluator.kernels import JointNormalKernel, LinearKernel, LogLinearKernel
 
 KINDS = [*FAMILIES, "table", "mixed", "joint3", "shared3"]
 
@@ -41,9 +41,23 @@ def test_badly_scaled_models_give_the_plain_answer(seed):
 
 
 def test_the_fast_forms_are_the_ones_under_test():
-    kernels = Problem(["gamma", "joint3", "shared3"]).evaluator._kernels
-    assert [type(k) for k in kernels] == [JointNormalKernel, JointNormalKernel, LogLinearKernel]
-    assert [k.is_shared for k in kernels[:2]] == [False, True]
+    kernels = Problem(["gamma", "joint3", "shared3"]).evaluator._ratio_kernels
+    assert [type(k) for k in kernels] == [JointNormalKernel, LinearKernel, LogLinearKernel]
+
+
+@pytest.mark.parametrize("missing", [0, 0.001, 0.2])
+@pytest.mark.parametrize(
+    "kind", ["normal", "gamma", "exponential", "laplace", "table", "joint3", "shared3"]
+)
+def test_a_long_array_in_either_order(kind, missing):
+    problem = Problem([kind] * (1 if kind[-1] == "3" else 9))
+    rows = problem.draw(9001, missing=missing)
+    expected = problem.posterior(rows)
+    for order in "CF":
+        array = np.array(np.transpose(list(rows.values())), order=order)
+        assert_allclose(
+            problem.evaluator.decide_many(array, list(rows)).posterior, expected, atol=1e-11
+        )
 
 
 @pytest.mark.parametrize("seed", range(5))
