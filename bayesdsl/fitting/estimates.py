@@ -48,7 +48,8 @@ def _gamma(x: Array) -> Values:
 
 
 def _beta(x: Array) -> Values:
-    total = x.mean() * (1 - x.mean()) / x.var() - 1
+    sd = sd_of(x) * math.sqrt(1 - 1 / len(x))
+    total = x.mean() / sd * (1 - x.mean()) / sd - 1
     return {"a": total * x.mean(), "b": total * (1 - x.mean())}
 
 

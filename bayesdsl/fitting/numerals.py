@@ -20,7 +20,7 @@ def number(value: float) -> str:
 
 def location(value: float, spread: float) -> str:
     """To about a millionth of the spread, however far it lies from 0."""
-    if value == 0 or not spread > 0:
+    if not (0 < abs(value) < math.inf and 0 < spread < math.inf):
         return number(value)
     extra = math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) - 1
     return write_number(value, min(DIGITS + max(extra, 0), 17))
@@ -47,7 +47,7 @@ def parameter(name: str, values: Mapping[str, float]) -> str:
 def _spread(values: Mapping[str, float]) -> float:
     if "high" in values:
         return values["high"] - values["low"]
-    if "var" in values:
+    if "var" in values and "sd" not in values:
         return math.sqrt(values["var"])
     return next((values[name] for name in ("sd", "sdlog", "scale") if name in values), 0.0)
 

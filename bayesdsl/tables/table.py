@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -51,17 +52,24 @@ class Table:
         where = self.name if number is None else f"{self.name}, {self.place(number)}"
         return TableError(f"{where}: {message}")
 
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for index, header in enumerate(self.headers):
+            columns.setdefault(loosely(header), []).append(index)
+        return columns
+
     def find(self, header: str) -> int:
         """The column that a user means: exactly, else ignoring case and spacing."""
-        for form in (normal_text, loosely):
-            found = [i for i, each in enumerate(self.headers) if form(each) == form(header)]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                numbers = listed(index + 1 for index in found)
-                raise self.error(f"{quoted(header)} names columns {numbers}; rename all but one")
-        hint = suggestion(header, self.headers, "columns")
-        raise self.error(f"there is no column {quoted(header)}; {hint}")
+        alike = self._alike.get(loosely(header), [])
+        found = [i for i in alike if normal_text(self.headers[i]) == normal_text(header)] or alike
+        if not found:
+            hint = suggestion(header, self.headers, "columns")
+            raise self.error(f"there is no column {quoted(header)}; {hint}")
+        if len(found) > 1:
+            numbers = listed(index + 1 for index in found)
+            raise self.error(f"{quoted(header)} names columns {numbers}; rename all but one")
+        return found[0]
 
 
 class BadRows:

@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import islice
 
 import fastexcel
@@ -17,14 +18,20 @@ from bayesdsl.tables.table import Chunk, Table
 
 _CHUNK_ROWS = 20_000
 _ERROR_CELL = re.compile(rb"""(<(?:\w+:)?c\b[^<>]* t=)["']e["']""")
-_DAMAGED = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c r="([A-Z]{1,9})([0-9]+)"[^<>]*(?<!/)>""")
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,9})([0-9]+)"')
+_MOST_CELLS = 200_000_000
+_DAMAGED = (
+    *(fastexcel.FastExcelError, pl.exceptions.PanicException, zipfile.BadZipFile, zlib.error),
+    *(EOFError, OSError, RuntimeError, ValueError),
+)
 
 
 def read_workbook(
     name: str, content: bytes, wanted: Collection[str], options: ReadOptions
 ) -> Table:
     try:
-        book = fastexcel.read_excel(_with_errors_as_text(content))
+        book = fastexcel.read_excel(_prepared(content))
         if options.sheet not in (None, *book.sheet_names):
             hint = suggestion(options.sheet or "", book.sheet_names, "sheets")
             raise TableError(f"{name}: there is no sheet {quoted(options.sheet)}; {hint}")
@@ -33,6 +40,8 @@ def read_workbook(
             cells = _cells(book, sheet, options.decimal)
             if layout := find_layout(islice(_rows(cells, 0), SAMPLE_ROWS), wanted):
                 found.append((layout, sheet, cells))
+    except TableError:
+        raise
     except _DAMAGED as error:
         why = str(error).partition("\n")[0]
         raise TableError(f"{name}: this cannot be read as a workbook ({why})") from None
@@ -49,17 +58,36 @@ def read_workbook(
     return table
 
 
-def _with_errors_as_text(content: bytes) -> bytes:
-    """fastexcel reads #DIV/0! as an empty cell, which would pass for a missing value."""
+def _prepared(content: bytes) -> bytes:
+    """fastexcel would read #DIV/0! as a missing value, so such cells are made text."""
     if not content.startswith(b"PK"):
         return content
     changed = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(changed, "w") as new:
         for name in old.namelist():
             part = old.read(name)
-            may_have_errors = "worksheets/" in name and b"v>#" in part
-            new.writestr(name, _ERROR_CELL.sub(rb'\1"str"', part) if may_have_errors else part)
+            if "worksheets/" in name:
+                _check_extent(part)
+                part = _ERROR_CELL.sub(rb'\1"str"', part) if b"v>#" in part else part
+            new.writestr(name, part)
     return changed.getvalue()
+
+
+def _check_extent(sheet: bytes) -> None:
+    """fastexcel allocates the whole rectangle, so that one far cell can end the process."""
+    declared = _DIMENSION.search(sheet, 0, 4096)
+    if declared and int(declared[2]) * _column_number(declared[1]) <= _MOST_CELLS:
+        return
+    height = width = 0  # A declared extent may take in cells that only have a format.
+    for match in _FILLED_CELL.finditer(sheet):
+        height, width = max(height, int(match[2])), max(width, _column_number(match[1]))
+    if height * width > _MOST_CELLS:
+        raise ValueError(f"a sheet spans {height:,} rows and {width:,} columns; clear stray cells")
+
+
+@lru_cache(maxsize=1 << 14)
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str, decimal: str | None) -> pl.DataFrame:

@@ -238,6 +238,22 @@ def test_a_sheet_keeps_small_numbers_and_shows_its_errors(decide):
     assert "no sheet 'b'" in decide(content, "--sheet", "b", name="t.xlsx", status=1).stderr
 
 
+def test_a_workbook_with_a_piece_cut_out(decide):
+    content = in_format("xlsx")
+    result = decide(content[:900] + content[960:], name="t.xlsx", status=1)
+    assert "cannot be read as a workbook" in result.stderr
+
+
+def test_a_far_cell_does_not_exhaust_memory(decide):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "mass")
+        sheet.write("XFD1048576", 1)
+    result = decide(content.getvalue(), name="t.xlsx", status=1)
+    assert "spans 1,048,576 rows and 16,384 columns" in result.stderr
+
+
 def test_a_decimal_comma_leaves_a_sheets_true_numbers_alone(decide):
     rows = [["mass", "wrap", "fragile"], *([mass, 3, 1] for mass in (1.251, "1.251", "1,251"))]
     result = decide(workbook({"a": rows}), "--decimal-comma", name="t.xlsx")

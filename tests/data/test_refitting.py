@@ -114,6 +114,11 @@ def test_joint_normals(before, after):
     assert f"normal({after})" in refit(f"feature x, y {{ * ~ normal({before}) }}", table)[0]
 
 
+def test_a_spread_whose_variance_would_overflow():
+    table = {"s": list("aab"), "x": [1e200, 2e200, 3e200]}
+    assert "mean=2e200, sd=1e200" in refit("feature x { * ~ normal(mean=0, sd=1) }", table)[0]
+
+
 def test_a_kde_gets_new_points_and_keeps_its_comments():
     features = "feature x { * ~ kde(points=[0, # old\n 1], kernel_sd=k) }"
     text, _ = refit(features, {"s": list("aab"), "x": [5, 5, 7]})

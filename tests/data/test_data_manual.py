@@ -1,0 +1,52 @@
+"""Runs the very text of docs/data.md."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
+
+
+def blocks(heading):
+    section = MANUAL.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(r"^```(\w+)\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
+
+
+def run_python(heading):
+    ((_, code),) = blocks(heading)
+    exec(code, names := {"__name__": "manual"})
+    return names
+
+
+@pytest.fixture
+def walked(bayesdsl):
+    """The table decided at the end of the walk, all of whose output is as the manual shows it."""
+    for language, text in blocks("From a table to a scored rule"):
+        if language == "python":
+            exec(text, {})
+        elif language == "text":
+            with Path("biopsies.bayes").open("a") as spec:
+                spec.write(text)
+        else:
+            command, _, shown = text.partition("\n")
+            assert bayesdsl(*shlex.split(command)[2:]).output == shown
+    return pd.read_csv("decided.csv")
+
+
+def test_the_python_examples(walked):
+    run_python("In Python")
+    assert pd.read_parquet("decided.parquet").action.tolist() == walked.action.tolist()
+    assert run_python("scikit-learn")["actions"].tolist() == walked.action.tolist()
+
+
+def test_the_dask_recipe_on_a_cluster(walked):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster):
+        assert run_python("Dask")["table"].npartitions > 1
+    decided = pd.read_parquet("decided")
+    assert decided.action.tolist() == walked.action.tolist()
+    assert decided.risk_operate.tolist() == pytest.approx(walked.risk_operate.tolist())
