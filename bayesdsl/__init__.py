@@ -23,12 +23,13 @@ if TYPE_CHECKING:
     )
     from bayesdsl.diagnostics import BayesError, Diagnostic, ObservationError, SpecError
     from bayesdsl.evaluator import Decision, Decisions, Evaluator
-    from bayesdsl.fitting import fit
+    from bayesdsl.fitting import Fitted, fit
     from bayesdsl.linting import lint
     from bayesdsl.model import Model, load, loads
     from bayesdsl.plots import plot
-    from bayesdsl.scoring import score
+    from bayesdsl.scoring import Score, score
     from bayesdsl.syntax.formatter import format_spec
+    from bayesdsl.tables.deciding import decide_file
     from bayesdsl.tables.options import ReadOptions, TableError
     from bayesdsl.testing import run_tests
 
@@ -38,12 +39,13 @@ _NAMES_IN = {
     "prior_curve roc sample sweep tornado value_of_information",
     "diagnostics": "BayesError Diagnostic ObservationError SpecError",
     "evaluator": "Decision Decisions Evaluator",
-    "fitting": "fit",
+    "fitting": "Fitted fit",
     "linting": "lint",
     "model": "Model load loads",
     "plots": "plot",
-    "scoring": "score",
+    "scoring": "Score score",
     "syntax.formatter": "format_spec",
+    "tables.deciding": "decide_file",
     "tables.options": "ReadOptions TableError",
     "testing": "run_tests",
 }
@@ -57,12 +59,15 @@ __all__ = [
     "Diagnostic",
     "Evaluator",
     "Figure",
+    "Fitted",
     "Model",
     "ObservationError",
     "ReadOptions",
+    "Score",
     "SpecError",
     "TableError",
     "analyze",
+    "decide_file",
     "explain",
     "fit",
     "format_spec",

@@ -10,7 +10,7 @@ from bayesdsl.analysis.lines import RootsAndTails
 from bayesdsl.analysis.methods import best_method
 from bayesdsl.analysis.normals import TwoNormals
 from bayesdsl.analysis.rule import Method, weighted
-from bayesdsl.analysis.simulation import Simulation
+from bayesdsl.analysis.simulation import ROUGH_ROWS, Simulation
 from bayesdsl.analysis.situation import Situation
 from bayesdsl.analysis.summary import bayes_tally
 from bayesdsl.arrays import Array, quietly
@@ -23,10 +23,11 @@ _MOST_POINTS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Roc:
-    """Every likelihood-ratio test of the second state against the first."""
+    """Every likelihood-ratio test for one of two states."""
 
+    state: str
     false_positive: Array
-    """The chance of calling the second state when the first is true, ascending from 0 to 1."""
+    """The chance of calling that state when the other is true, ascending from 0 to 1."""
     true_positive: Array
     area: float
     operating_points: list[tuple[str, float, float]]
@@ -48,7 +49,10 @@ class PriorCurve:
 
 
 @quietly
-def roc(evaluator: Evaluator, given: Observation | None = None, seed: int = 0) -> Roc:
+def roc(
+    evaluator: Evaluator, given: Observation | None = None, state: str | None = None, seed: int = 0
+) -> Roc:
+    """`state` is the one that counts as positive; by default, the second."""
     situation = Situation(evaluator, given)
     if (count := len(situation.prior)) != 2:
         raise AnalysisError(
@@ -58,7 +62,9 @@ def roc(evaluator: Evaluator, given: Observation | None = None, seed: int = 0) -
     if len(situation.defined) < 2:
         raise AnalysisError("what is given rules out one of the two states, so there is no curve")
     method = best_method(situation, None, seed, rough=True)
-    log_p = _atoms(situation, method, seed)
+    state = _chosen_state(situation, state)
+    sides = [1, 0] if state == situation.model.states[0] else [0, 1]
+    log_p = _atoms(situation, method, seed)[sides]
     log_p = log_p[:, (log_p > -np.inf).any(axis=0)]
     ranked = np.exp(log_p[:, np.argsort(log_p[0] - log_p[1], kind="stable")])
     rates = np.hstack([np.zeros((2, 1)), ranked.cumsum(axis=1)])
@@ -67,7 +73,14 @@ def roc(evaluator: Evaluator, given: Observation | None = None, seed: int = 0) -
     if rates.shape[1] > _MOST_POINTS:
         along = np.searchsorted(rates.sum(axis=0), np.linspace(0, 2, _MOST_POINTS))
         rates = rates[:, np.unique(np.append(along - 1, along).clip(0, rates.shape[1] - 1))]
-    return Roc(rates[0], rates[1], area, _operating_points(situation, method))
+    return Roc(state, rates[0], rates[1], area, _operating_points(situation, method, sides))
+
+
+def _chosen_state(situation: Situation, state: str | None) -> str:
+    states = situation.model.states
+    if state is not None and state not in states:
+        raise AnalysisError(f"unknown state {quoted(state)}; {suggestion(state, states, 'states')}")
+    return states[-1] if state is None else state
 
 
 def _atoms(situation: Situation, method: Method, seed: int) -> Array:
@@ -79,12 +92,16 @@ def _atoms(situation: Situation, method: Method, seed: int) -> Array:
     if isinstance(method, TwoNormals) and method.cases < 10:
         return method.cells()
     if not isinstance(method, Simulation):
-        method = Simulation(situation.telling_parts, 2, situation.defined, (), seed)
+        method = Simulation(
+            situation.telling_parts, 2, situation.defined, (), seed, most_rows=ROUGH_ROWS
+        )
     return np.hstack([rows.log_p for rows in method.rounds()])
 
 
-def _operating_points(situation: Situation, method: Method) -> list[tuple[str, float, float]]:
-    rates = method.tally(situation.rule).rates
+def _operating_points(
+    situation: Situation, method: Method, sides: list[int]
+) -> list[tuple[str, float, float]]:
+    rates = method.tally(situation.rule).rates[sides]
     used = np.flatnonzero(rates.any(axis=0))
     # An action that is taken at higher likelihood ratios has the higher ratio of rates too.
     order = used[np.argsort(rates[0, used] / rates[1, used])]
@@ -105,11 +122,7 @@ def prior_curve(
     """The Bayes risk as the prior of one state, by default the last, goes from 0 to 1."""
     situation = Situation(evaluator, given)
     model = situation.model
-    state = model.states[-1] if state is None else state
-    if state not in model.states:
-        raise AnalysisError(
-            f"unknown state {quoted(state)}; {suggestion(state, model.states, 'states')}"
-        )
+    state = _chosen_state(situation, state)
     is_varied = np.array(model.states) == state
     present = model.prior.evaluate(situation.observed.context())[:, 0]
     others = np.where(is_varied, 0.0, present if present[~is_varied].any() else 1.0)

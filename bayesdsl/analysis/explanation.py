@@ -56,8 +56,10 @@ class Explanation:
 
 
 @quietly
-def explain(evaluator: Evaluator, observation: Observation | None = None) -> Explanation:
-    """Raises ObservationError where `decide` would."""
+def explain(
+    evaluator: Evaluator, observation: Observation | None = None, flips: bool = True
+) -> Explanation:
+    """Raises ObservationError where `decide` would. Most of the time goes into `flips`."""
     decision = evaluator.decide(observation)
     situation = Situation(evaluator, observation)
     state, rival = np.argsort(-situation.rule.log_prior, kind="stable")[:2]
@@ -86,7 +88,7 @@ def explain(evaluator: Evaluator, observation: Observation | None = None) -> Exp
         margin=None
         if runner_up is None
         else max(others[runner_up] - decision.risk[decision.action], 0.0),
-        nearest_flip=_nearest_flip(situation, decision),
+        nearest_flip=_nearest_flip(situation, decision) if flips else None,
         p_value=best_fit,
         warning=warning if best_fit < UNLIKELY else None,
     )

@@ -10,7 +10,9 @@ from bayesdsl.analysis.situation import Situation
 from bayesdsl.arrays import Array, Indices
 from bayesdsl.diagnostics import BayesError
 from bayesdsl.evaluator import Evaluator
+from bayesdsl.evaluator.outliers import Outliers
 from bayesdsl.evaluator.results import NO_ACTION
+from bayesdsl.model.excerpt import excerpt, features_moved_by
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Dial:
         present = param.value if param else (situation.given | situation.held)[self.name]
         if not isinstance(present, float) or not present.is_integer():
             return False
-        probe = Dial(situation, self.name)
+        probe = self._narrowed[0] if param else Dial(situation, self.name)
         return not any(probe.at(present + step) for step in (1e-6, -1e-6))
 
     def at(self, value: float | str) -> Situation | None:
@@ -61,11 +63,32 @@ class Dial:
         actions, risks = zip(*map(self._blind, values.tolist()), strict=True)
         return np.array(actions), np.transpose(risks)
 
+    @cached_property
+    def _narrowed(self) -> tuple["Dial", Array]:
+        """A dial on just the features that the param moves, and the log odds from the others."""
+        situation = self.situation
+        moved = features_moved_by(situation.model, self.name)
+        kept = {
+            name
+            for n in situation.evaluator.networks
+            if moved.intersection(n.names)
+            for name in n.names
+        }
+        others = [n for n in situation.evaluator.networks if n.names[0] not in kept]
+        model = excerpt(situation.model, kept)
+        given = {name: v for name, v in situation.given.items() if name in model.observables}
+        flat = np.zeros((len(model.states), 1))
+        log_odds = Outliers(others, situation.observed, np.arange(1), flat).log_odds[:, 0]
+        return Dial(Situation(model, given), self.name), log_odds
+
     def _blind(self, value: float) -> tuple[int, Array]:
         if value not in self._tried:
             self._tried[value] = NO_ACTION, np.full(self.situation.rule.actions, np.nan)
-            if (turned := self.at(value)) and (blind := turned.rule.blind())[1].min() < np.inf:
-                self._tried[value] = blind
+            dial, log_odds = self._narrowed
+            if turned := dial.at(value):
+                blind = turned.rule.with_log_odds(turned.rule.log_prior + log_odds).blind()
+                if blind[1].min() < np.inf:
+                    self._tried[value] = blind
         return self._tried[value]
 
     def flips(self, grid: Array) -> list[Flip]:

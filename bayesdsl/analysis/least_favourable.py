@@ -34,10 +34,13 @@ def minimax(
     seed: int = 0,
     tolerance: float | None = None,
     progress: Progress | None = None,
+    rough: bool = False,
 ) -> Minimax:
     """The prior with the greatest Bayes risk, which is also the least possible worst-case risk."""
     situation = Situation(evaluator, given)
-    search = _Search(situation, best_method(situation, None, seed, tolerance), progress)
+    search = _Search(
+        situation, best_method(situation, None, seed, tolerance, rough=rough), progress
+    )
     if len(search.states) == 2:
         search.equalise_two()
     else:

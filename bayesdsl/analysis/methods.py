@@ -12,7 +12,7 @@ from bayesdsl.analysis.normals import TwoNormals
 from bayesdsl.analysis.parts import Part
 from bayesdsl.analysis.quadrature import Quadrature
 from bayesdsl.analysis.rule import Method
-from bayesdsl.analysis.simulation import Simulation
+from bayesdsl.analysis.simulation import ROUGH_ROWS, ROWS, Simulation
 from bayesdsl.analysis.situation import Situation
 from bayesdsl.arrays import Array
 from bayesdsl.expressions.nodes import walk
@@ -66,8 +66,9 @@ def best_method(
         ):
             outer = (in_losses or continuous)[0]
             return Quadrature(groups, outer, loss_anchors(situation), min(1e-8, tolerance or 1))
+    rows = ROUGH_ROWS if rough else ROWS
     return Simulation(
-        parts, states, situation.defined, situation.in_losses, seed, tolerance, progress
+        parts, states, situation.defined, situation.in_losses, seed, tolerance, progress, rows
     )
 
 

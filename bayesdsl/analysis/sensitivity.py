@@ -71,6 +71,7 @@ def sweep(
     points: int = 21,
     seed: int = 0,
     progress: Progress | None = None,
+    rough: bool = False,
 ) -> Sweep:
     """Moves a param or input over `range`, by default its declared one, or over its levels."""
     situation, name = Situation(evaluator, given), normal_text(name)
@@ -79,7 +80,7 @@ def sweep(
     found, skipped = [], []
     for done, value in enumerate(values):
         if turned := dial.at(value):
-            found.append(_point(turned, value, seed))
+            found.append(_point(turned, value, _bayes_risk(turned, seed, rough)))
         else:
             skipped.append(value)
         if progress:
@@ -133,8 +134,8 @@ def _values(
     return present, [float(f"{value:.14g}") for value in values]
 
 
-def _point(situation: Situation, value: float | str, seed: int) -> SweepPoint:
-    bayes_risk, actions = _bayes_risk(situation, seed), situation.model.actions
+def _point(situation: Situation, value: float | str, bayes_risk: Figure) -> SweepPoint:
+    actions = situation.model.actions
     if situation.in_losses:
         return SweepPoint(value, None, None, bayes_risk)
     action, risks = situation.rule.blind()
@@ -142,8 +143,8 @@ def _point(situation: Situation, value: float | str, seed: int) -> SweepPoint:
     return SweepPoint(value, chosen, dict(zip(actions, risks.tolist(), strict=True)), bayes_risk)
 
 
-def _bayes_risk(situation: Situation, seed: int) -> Figure:
-    return best_method(situation, seed=seed).tally(situation.rule).risk
+def _bayes_risk(situation: Situation, seed: int, rough: bool) -> Figure:
+    return best_method(situation, seed=seed, rough=rough).tally(situation.rule).risk
 
 
 @quietly
@@ -152,6 +153,7 @@ def tornado(
     given: Observation | None = None,
     seed: int = 0,
     progress: Progress | None = None,
+    rough: bool = False,
 ) -> Tornado:
     """Ranks the params that have a range by how far each alone moves the Bayes risk."""
     situation = Situation(evaluator, given)
@@ -162,7 +164,7 @@ def tornado(
         )
     swings = []
     for done, name in enumerate(ranged):
-        swept = sweep(situation.evaluator, name, given, points=5, seed=seed)
+        swept = sweep(situation.evaluator, name, given, points=5, seed=seed, rough=rough)
         first, last = swept.points[0], swept.points[-1]
         risks = [point.bayes_risk.value for point in swept.points]
         ends = float(first.value), float(last.value), first.bayes_risk, last.bayes_risk
@@ -170,4 +172,4 @@ def tornado(
         if progress:
             progress((done + 1) / len(ranged))
     swings.sort(key=lambda swing: swing.least - swing.greatest)
-    return Tornado(_bayes_risk(situation, seed), swings, situation.given, situation.held)
+    return Tornado(_bayes_risk(situation, seed, rough), swings, situation.given, situation.held)

@@ -17,6 +17,9 @@ from bayesdsl.analysis.parts import Part, Table
 from bayesdsl.analysis.rule import Rule, Tally, tally_of_losses, weighted
 from bayesdsl.arrays import Array, floats, logsumexp
 
+ROWS, ROUGH_ROWS = 400_000, 30_000
+"""Unless a tolerance asks for more, or a model is so wide that fewer must do."""
+
 _DEVIATES = 2.8
 """Standard errors in an uncertainty; 2.58 would be 99% if the errors were exactly normal."""
 _UNSEEN = 5.3
@@ -29,9 +32,6 @@ _VALUES_KEPT = 1 << 24
 
 
 class Simulation:
-    ROWS = 400_000
-    """Unless a tolerance asks for more, or a model is so wide that fewer must do."""
-
     def __init__(
         self,
         parts: Sequence[Part],
@@ -41,6 +41,7 @@ class Simulation:
         seed: int,
         tolerance: float | None = None,
         progress: Progress | None = None,
+        most_rows: int = ROWS,
     ) -> None:
         """Draws from the states in `sources`, and keeps the values of the features in `keep`."""
         self._parts, self._states, self._sources, self._keep = parts, states, sources, keep
@@ -58,7 +59,7 @@ class Simulation:
         strata = len(sources) + len(self._pairs)
         features = sum(len(part.names) for part in parts)
         widest = max((len(part.names) for part in parts), default=1)
-        rows = min(max(1e8 / (max(features, 1) * strata), 1e4), self.ROWS)
+        rows = min(max(1e8 / (max(features, 1) * strata), 1e4), most_rows)
         self._per_stratum = max(
             int(min(rows, 4 * _VALUES_PER_ROUND / (strata + widest)) / strata), 8
         )

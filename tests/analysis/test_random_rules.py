@@ -69,15 +69,16 @@ def test_two_independent_routes_for_two_normal_states_agree(seed):
 
 
 @pytest.mark.parametrize("apart", [False, True])
-def test_the_uncertainty_of_simulation_covers_the_truth(apart, monkeypatch):
-    monkeypatch.setattr(Simulation, "ROWS", 5000)
+def test_the_uncertainty_of_simulation_covers_the_truth(apart):
     covered, widths = [], []
     for seed in range(60):
         kinds = ["joint8"] * 4 if apart else [CONTINUOUS[seed % 13], "table"]
         situation = Situation(Problem(kinds, seed, states=2, actions=3).evaluator)
         with np.errstate(all="ignore"):
             truth = best_method(situation).tally(situation.rule)
-            guess = Simulation(situation.parts, 2, [0, 1], (), seed).tally(situation.rule)
+            guess = Simulation(situation.parts, 2, [0, 1], (), seed, most_rows=5000).tally(
+                situation.rule
+            )
         covered += [*(abs(guess.rates - truth.rates) <= guess.rate_doubts + truth.rate_doubts).flat]
         covered.append(
             abs(guess.risk.value - truth.risk.value)
