@@ -34,13 +34,13 @@ def posterior_bars(situation: Situation, view: View) -> Chart:
 
 
 def risk_bars(situation: Situation, view: View) -> Chart:
-    decision = situation.evaluator.decide(situation.given | situation.held)
+    chosen, risks = situation.rule.blind()
     words, sign = captions.risk_words(situation.model)
     bars = []
-    for colour, (action, risk) in enumerate(decision.risk.items()):
-        text = captions.figure(sign * risk) + ", chosen" * (action == decision.action)
+    for index, (action, risk) in enumerate(zip(situation.model.actions, risks, strict=True)):
+        text = captions.figure(sign * risk) + ", chosen" * int(index == chosen)
         length, text = (sign * risk, text) if math.isfinite(risk) else (0.0, "forbidden")
-        bars.append(_Bar(action, length, colour, text, risk))
+        bars.append(_Bar(action, length, index, text, risk))
     return _chart(situation, view, f"{words} of each action", (words, "action"), bars)
 
 

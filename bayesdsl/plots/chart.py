@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayesdsl.arrays import Array, Indices, quietly
+from bayesdsl.arrays import Array, quietly
 from bayesdsl.plots.marks import Frame, Line, Mark
 from bayesdsl.plots.rows import row_marks
 from bayesdsl.plots.scales import Scale
@@ -70,13 +70,13 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Territory:
-    """The rings, (corners, 2), within which each action is taken."""
+    """Actions, and the rings of (corners, 2) within which each is taken. Later ones lie on top."""
 
-    rings: Mapping[int, Sequence[Array]]
+    areas: Sequence[tuple[int, Sequence[Array]]]
 
     @quietly
     def action_at(self, x: float, y: float) -> int | None:
-        for action, rings in self.rings.items():
+        for action, rings in reversed(self.areas):
             crossings = 0
             for ring in rings:
                 (x0, y0), (x1, y1) = ring.T, np.roll(ring, 1, axis=0).T
@@ -100,7 +100,6 @@ class ObservationChart(Chart):
     """The grid's coordinates along x, and along y if that is an observation too."""
     log_posterior: Array
     """(states, x nodes[, y nodes])"""
-    node_actions: Indices
 
     @property
     def scales(self) -> tuple[Scale, ...]:
@@ -123,22 +122,20 @@ class ObservationChart(Chart):
         point = (x, y)[: len(self.nodes)]
         if not all(s.low <= at <= s.high for s, at in zip(self.scales, point, strict=True)):
             return None
-        between, nearest, index = self.log_posterior, self.log_posterior, []
-        for nodes, at in zip(self.nodes, point, strict=True):
-            place = float(np.interp(at, nodes, np.arange(len(nodes))))
-            before = min(int(place), len(nodes) - 2)
-            share = place - before
+        between, nearest, places = self.log_posterior, self.log_posterior, []
+        for scale, nodes, at in zip(self.scales, self.nodes, point, strict=True):
+            places.append(float(scale.encoded(at).clip(nodes[0], np.nextafter(nodes[-1], -np.inf))))
+            index = float(np.interp(places[-1], nodes, np.arange(len(nodes))))
+            before = min(int(index), len(nodes) - 2)
+            share = index - before
             between = between[:, before] * (1 - share) + between[:, before + 1] * share
-            nearest = nearest[:, round(place)]
-            index.append(round(place))
-        action = self.territory.action_at(x, y if len(point) == 2 else 0.5)
-        if action is None:
-            action = int(self.node_actions[tuple(index)])
-        if action >= len(self.actions):
-            return Reading(self.values_at(x, y), None, {})
+            nearest = nearest[:, round(index)]
+        action = self.territory.action_at(places[0], places[1] if len(places) == 2 else 0.5)
         # Across the end of a support there is nothing to interpolate.
         logs = between if (np.isfinite(between) == np.isfinite(nearest)).all() else nearest
-        weights = np.nan_to_num(np.exp(logs - np.fmax.reduce(logs), dtype=float))
+        if action is None or action >= len(self.actions) or np.isnan(logs).any():
+            return Reading(self.values_at(x, y), None, {})
+        weights = np.exp(logs - logs.max(), dtype=float)
         posterior = dict(zip(self.states, (weights / weights.sum()).tolist(), strict=True))
         return Reading(self.values_at(x, y), self.actions[action], posterior)
 

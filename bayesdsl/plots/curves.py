@@ -18,8 +18,8 @@ from bayesdsl.plots.view import View
 
 def roc_chart(situation: Situation, view: View, _progress: Progress | None) -> Chart:
     model = situation.model
-    first, second = model.states
-    curve = roc(situation.evaluator, situation.given)
+    curve = roc(situation.evaluator, situation.given, view.x or _rarest(situation))
+    (other,) = set(model.states) - {curve.state}
     x, y = curve.false_positive, curve.true_positive
     looks = {
         "all thresholds": Line((), (), "ink"),
@@ -40,7 +40,7 @@ def roc_chart(situation: Situation, view: View, _progress: Progress | None) -> C
         ]
     caption = captions.sentences(
         captions.assumptions(model, situation.given, situation.held),
-        f"Likelihood-ratio tests for {second}; the area under the curve is {_area(curve.area)}.",
+        f"Likelihood-ratio tests for {curve.state}. The area is {_area(curve.area)}.",
         "A dot is where the Bayes rule starts to take that action."
         if keys
         else "The Bayes rule has no threshold: it always takes the same action.",
@@ -48,11 +48,11 @@ def roc_chart(situation: Situation, view: View, _progress: Progress | None) -> C
     frame = Frame(
         captions.titled(model, "ROC curve"),
         caption,
-        Scale(f"false positive rate, given {first}", -0.015, 1.015).within(view.xlim),
-        Scale(f"true positive rate, given {second}", -0.02, 1.02).within(view.ylim),
+        Scale(f"false positive rate, given {other}", -0.015, 1.015).within(view.xlim),
+        Scale(f"true positive rate, given {curve.state}", -0.02, 1.02).within(view.ylim),
         section("Tests", [Key(*item) for item in looks.items()]) + section("Bayes rule", keys),
     )
-    return Chart(view, frame, marks)
+    return Chart(replace(view, x=curve.state), frame, marks)
 
 
 def _rarest(situation: Situation) -> str:
@@ -71,7 +71,7 @@ def prior_chart(situation: Situation, view: View, progress: Progress | None) -> 
     words, sign = captions.risk_words(model)
     state = view.x or _rarest(situation)
     curve = prior_curve(evaluator, given, state, 21 if view.draft else 61, progress=progress)
-    worst = minimax(evaluator, given)
+    worst = minimax(evaluator, given, rough=True)
     prior, best, level = curve.prior, sign * curve.bayes_risk, sign * worst.risk.value
     present = best[np.searchsorted(prior, curve.present)]
     parts: dict[str, Line | Dots] = {"best rule": Line(prior, best, "ink")}

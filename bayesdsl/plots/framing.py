@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from bayesdsl.diagnostics import display_width
 from bayesdsl.plots.artists import LETTER, SMALL, artist_for, plain, wrapped
@@ -175,6 +176,7 @@ def _set_legend(
         text.set(text=plain(key.label, most), color=theme.ink)
         if key.sample is None and handle:
             handle.set_visible(False)
-            text.set(color=theme.muted, weight="bold", x=-2 * size * axes.figure.dpi / 72)
+            outdent = ScaledTranslation(-2 * size / 72, 0, axes.figure.dpi_scale_trans)
+            text.set(color=theme.muted, weight="bold", transform=text.get_transform() + outdent)
     letters = min(most, max(display_width(key.label) for key in keys))
     return columns * (letters + 5) * size * LETTER

@@ -74,7 +74,9 @@ def axis_choices(model: Model, kind: str) -> list[str]:
     """What `x` may be for a kind, and `y` too for `regions`."""
     if kind in _ALONG_AN_AXIS:
         return list(model.features if kind == "densities" else model.observables)
-    return {"sweep": sweepable(model), "prior": list(model.states)}.get(kind, [])
+    if kind in ("roc", "prior"):
+        return list(model.states)
+    return sweepable(model) if kind == "sweep" else []
 
 
 @quietly
@@ -104,7 +106,7 @@ def _settled(model: Model, view: View) -> View:
         raise BayesError(f"the {kind} plot needs {need}; those that apply are {others}")
     if y and kind != "regions":
         raise BayesError(f"the {kind} plot has no y to choose; only regions has")
-    if x and kind in ("roc", "tornado", "calibration"):
+    if x and kind in ("tornado", "calibration"):
         raise BayesError(f"the {kind} plot has no x to choose")
     if given and kind == "calibration":
         raise BayesError("the calibration plot takes its observations from the rows alone")

@@ -33,11 +33,8 @@ def plane_regions(plane: Slice) -> ObservationChart:
     colours = state_numbers(model)
     overlay = state_overlay(plane, nodes, grid.log_density.reshape(-1, *shape), colours)
 
-    marks: list[Mark] = [
-        plane.look_of(label, rings)
-        for layer in (traced.slivers, traced.rings)
-        for label, rings in layer.items()
-    ]
+    areas = [*traced.slivers.items(), *traced.rings.items()]
+    marks: list[Mark] = [plane.look_of(label, rings) for label, rings in areas]
     marks += [_cell_edges(x, y), Line(traced.lines[0], traced.lines[1], "ink", 1.1), *overlay.marks]
     dots: list[Dots] = []
     state_keys, rows_note = overlay.keys, ""
@@ -68,10 +65,9 @@ def plane_regions(plane: Slice) -> ObservationChart:
         model.actions,
         colours,
         Boundaries((x.name, y.name), traced.lines),
-        Territory(traced.rings),
+        Territory(areas),
         tuple(nodes),
         grid.log_posterior.reshape(-1, *shape).clip(min=-1e30).astype(np.float32),
-        labels,
     )
 
 

@@ -11,6 +11,7 @@ from bayesdsl.arrays import Array, Indices, floats
 from bayesdsl.plots import captions
 from bayesdsl.plots.chart import Boundaries, ObservationChart, Territory
 from bayesdsl.plots.marks import (
+    Dots,
     Fill,
     Frame,
     Key,
@@ -18,6 +19,8 @@ from bayesdsl.plots.marks import (
     Line,
     Mark,
     boxes,
+    joined,
+    sample,
     section,
     under,
     unhidden,
@@ -79,7 +82,7 @@ class Profile:
 
     def posterior(self) -> ObservationChart:
         y, strip = self._with_strip(Scale("posterior probability", 0, 1.03))
-        marks = [*strip, *self._state_curves(self._posteriors())]
+        marks = [*self._state_curves(self._posteriors()), *strip]
         keys = self._state_keys()
         if self._refusals() or not set(self.model.actions) <= set(self.model.states):
             keys += self._action_keys()
@@ -88,18 +91,22 @@ class Profile:
     def risk(self) -> ObservationChart:
         words, sign = captions.risk_words(self.model)
         risks = np.where(np.isfinite(self.values.risk), self.values.risk, np.nan)
-        least = np.fmin.reduce(risks, axis=0)
-        has_bars = self._cells(len(risks)) is not None
-        shown = risks if has_bars else risks.clip(max=risk_ceiling(risks))
-        y = Scale.around(words, sign * np.append(shown, [0.0] * has_bars))
-        y, marks = self._with_strip(y)
-        keys = [Key(name, self._sample(a, len(risks))) for a, name in enumerate(self.model.actions)]
-        if not has_bars:
-            marks.append(Line(self.nodes, sign * least, "faint", 6))
-            keys.append(Key("the best", Line((), (), "faint", 6)))
-        marks += self._curves(sign * risks, range(len(risks)))
+        count, cells = len(risks), self._cells(len(risks))
+        shown = risks.clip(max=risk_ceiling(risks)) if cells is None else np.append(risks, 0)
+        y, strip = self._with_strip(Scale.around(words, sign * shown))
+        marks = self._curves(sign * risks, range(count))
+        keys = [Key(name, self._sample(a, count)) for a, name in enumerate(self.model.actions)]
+        if cells is None:
+            marks.insert(0, best := Line(self.nodes, sign * np.fmin.reduce(risks), "faint", 6))
+            keys.append(Key("the best", sample(best)))
+        elif (forbidden := np.isinf(self._in_cells(self.values.risk, cells))).any():
+            # Without a mark, the missing bar would pass for a loss of 0.
+            places = self._bar_middles(cells, count)[0][forbidden]
+            marks.append(crosses := Dots(places, np.full(len(places), y.at(0.5)), "ink", "X"))
+            keys.append(Key("forbidden", sample(crosses)))
         keys += [self.line.key_of(label) for label in self._refusals()]
-        return self._chart(f"{words} of each action", y, marks, section("Action", keys), grid=True)
+        subject = f"{words} of each action"
+        return self._chart(subject, y, marks + strip, section("Action", keys), grid=True)
 
     def _posteriors(self) -> Array:
         decided = self.values.label < len(self.model.actions)
@@ -136,13 +143,27 @@ class Profile:
             width = 1.8 if len(curves) <= 12 else 1.1
             veils = [Fill([under(self.nodes, y)], colour, "veil") for y, colour in pairs if veiled]
             return [*veils, *unhidden([Line(self.nodes, y, colour, width) for y, colour in pairs])]
-        at = np.searchsorted(self.x.encoded(self.nodes), cells).clip(max=len(self.nodes) - 1)
-        width = min(0.8 / len(curves), 0.09 * len(cells))
+        middles, half = self._bar_middles(cells, len(curves))
         marks: list[Mark] = []
-        for index, (y, colour) in enumerate(pairs):
-            left = cells + width * (index - len(curves) / 2)
-            marks.append(Fill(boxes(left, left + 0.94 * width, 0, np.nan_to_num(y[at])), colour))
+        for x, y, colour in zip(middles, self._in_cells(curves, cells), colours, strict=True):
+            x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+            # A lid, so that a bar of no height shows.
+            lids = joined(list(np.array([[x - half, y], [x + half, y]]).transpose(2, 0, 1)))
+            marks += [
+                Fill(boxes(x - half, x + half, 0, y), colour),
+                Line(lids[0], lids[1], colour, 1),
+            ]
         return marks
+
+    def _in_cells(self, curves: Array, cells: Array) -> Array:
+        at = np.searchsorted(self.x.encoded(self.nodes), cells)
+        return floats(curves[:, at.clip(max=len(self.nodes) - 1)])
+
+    @staticmethod
+    def _bar_middles(cells: Array, series: int) -> tuple[Array, float]:
+        """(series, cells), and half the width of a bar."""
+        step = min(0.8 / series, 0.09 * len(cells))
+        return cells + step * (np.arange(series)[:, None] - (series - 1) / 2), 0.47 * step
 
     def _state_curves(self, curves: Array, veiled: bool = False) -> list[Mark]:
         return self._curves(curves, [self.colours[s] for s in self.line.possible], veiled)
@@ -223,8 +244,7 @@ class Profile:
             model.actions,
             self.colours,
             Boundaries((x.name,), self.cuts[None]),
-            Territory(self._stretches(0, 1)),
+            Territory(list(self._stretches(0, 1).items())),
             (self.nodes,),
             self.values.log_posterior,
-            self.values.label,
         )

@@ -105,4 +105,5 @@ def risk_ceiling(risks: Array) -> float:
     best, worst = np.fmin.reduce(least), np.fmax.reduce(least)
     last_to_show = np.fmax.reduce(np.fmin.reduce(risks, axis=1))
     reach = max(5 * (worst - best), 2 * (last_to_show - best))
-    return float(best + reach) if reach > 1e-9 * abs(worst) else math.inf
+    nearly_fits = np.fmax.reduce(risks, axis=None) < best + 1.3 * reach
+    return math.inf if nearly_fits or reach <= 1e-9 * abs(worst) else float(best + reach)

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from bayesdsl.arrays import Array, floats
-from bayesdsl.diagnostics import listed
+from bayesdsl.diagnostics import counted, listed
 from bayesdsl.model import Model
 from bayesdsl.plots.marks import Dots, Shape
 from bayesdsl.plots.scales import Scale
@@ -53,10 +53,10 @@ def row_marks(rows: Rows, x: Scale, y: Scale, colours: Sequence[int]) -> tuple[l
     remarks = [f"{lacking:,} without a value"] if lacking else []
     if outside := total - lacking - len(shown):
         remarks.append(f"{outside:,} out of view")
-    note = f"Rows: {len(shown):,} of {total:,}" if remarks else f"Rows: {total:,}"
+    note = f"{len(shown):,} of " * bool(remarks) + counted(total, "row")
     if len(shown) > MOST_DOTS:
         shown = random.choice(shown, MOST_DOTS, replace=False)
-        note = f"Rows: a random {MOST_DOTS:,} of {total:,}"
+        note = f"A random {MOST_DOTS:,} of {total:,} rows"
     note += f" ({', '.join(remarks)})." if remarks else "."
 
     spread = [

@@ -59,7 +59,9 @@ def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> 
     name = view.x or sweepable(model)[0]
     words, sign = captions.risk_words(model)
     span, points = _span(model, name, view.xlim), 9 if view.draft else 31
-    swept = sweep(situation.evaluator, name, situation.given, span, points, progress=progress)
+    swept = sweep(
+        situation.evaluator, name, situation.given, span, points, progress=progress, rough=True
+    )
     x, at, present = _sweep_axis(model, swept)
     by_value = {x.coordinate(point.value): point for point in swept.points}
     risks = np.full((len(model.actions) + 2, len(at)), np.nan)
@@ -82,7 +84,7 @@ def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> 
     seen = [model.actions[action] for action in in_view]
     lines = unhidden([Line(at, sign * blind[a], a) for a in in_view])
     series = [_as_dots(line) if x.levels else line for line in lines]
-    marks: list[Mark] = [*_decisions(model, swept, x, y), *series]
+    marks: list[Mark] = [*series]
     keys = section(
         "Acting now" if situation.free else "Action",
         [Key(action, sample(mark)) for action, mark in zip(seen, series, strict=True)],
@@ -97,6 +99,7 @@ def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> 
     if not x.levels:
         marks.append(now := Line((present, present), y.limits, "ink", 1.1, "dotted"))
         keys = (Key("present value", sample(now)), *keys)
+    marks += _decisions(model, swept, x, y)
     unseen = [] if situation.in_losses else [a for a in model.actions if a not in seen]
     caption = captions.sentences(
         captions.assumptions(model, swept.given, swept.held, varied=[name]),
@@ -157,7 +160,7 @@ def _decisions(model: Model, swept: Sweep, x: Scale, y: Scale) -> Iterator[Mark]
 def tornado_chart(situation: Situation, view: View, progress: Progress | None) -> Chart:
     model = situation.model
     words, sign = captions.risk_words(model)
-    ranked = tornado(situation.evaluator, situation.given, progress=progress)
+    ranked = tornado(situation.evaluator, situation.given, progress=progress, rough=True)
     swings, base = ranked.swings[:_MOST_SWINGS], sign * ranked.bayes_risk.value
     reached = sign * floats([(swing.least, swing.greatest) for swing in swings])
     x = Scale.around(f"{words} of the Bayes rule", np.append(reached, base))

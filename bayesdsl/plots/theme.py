@@ -80,7 +80,9 @@ def _brightness(colour: str) -> float:
 def state_numbers(model: Model) -> list[int]:
     """A state has the colour of its namesake, else of the action best for it, else its own."""
     numbers = {s: model.actions.index(s) for s in model.states if s in model.actions}
-    values = {name: np.ones(1) for name in model.required if name in model.features}
+    # Any value will do for a feature in the losses: only colours hang on it.
+    features = (model.features[name] for name in model.required if name in model.features)
+    values = {each.name: np.array([0 if each.levels else 1.0]) for each in features}
     losses = model.losses.evaluate(Context({**values, **model.typical_context().values}))
     spare = iter(range(len(model.actions), len(model.actions) + len(model.states)))
     for state, best in zip(model.states, losses[..., 0].argmin(axis=0).tolist(), strict=True):

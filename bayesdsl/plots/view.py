@@ -28,7 +28,7 @@ class View:
 
     kind: str | None = None
     x: str | None = None
-    """A feature or input; for `sweep`, a param or input; for `prior`, a state."""
+    """A feature or input; for `sweep`, a param or input; for `roc` and `prior`, a state."""
     y: str | None = None
     """Only `regions` has a second axis; naming `x` alone asks for a plot without one."""
     given: Mapping[str, Any] = field(default_factory=dict)

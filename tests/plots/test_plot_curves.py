@@ -58,6 +58,12 @@ def test_roc_is_the_binormal_curve_with_the_rule_on_it():
     assert f"{stats.norm.cdf(2**0.5):.3f}" in chart.frame.caption
 
 
+def test_roc_tests_for_the_rarer_state_unless_told():
+    spec = SHIFT.replace("prior uniform", "prior { noise: 0.1, signal: rest }")
+    assert chart_of(spec, "roc").frame.y.label == "true positive rate, given noise"
+    assert chart_of(spec, "roc", x="signal").frame.y.label == "true positive rate, given signal"
+
+
 def test_prior_curve_has_the_minimax_at_its_peak():
     chart = chart_of(SHIFT, "prior", draft=True)
     (curve,), (peak,) = marks(chart, Line, "ink"), marks(chart, Dots, 1)
@@ -93,6 +99,11 @@ def test_with_no_features_the_plot_is_of_the_risks():
     assert [mark.text for mark in chart.marks if isinstance(mark, Label)] == ["1, chosen", "0"]
 
 
+def test_a_spec_that_forbids_everything_has_a_plot():
+    chart = chart_of(BLIND.replace("| -2", "| -inf").replace("| 0     | 0", "| -inf  | 0"))
+    assert [mark.text for mark in chart.marks if isinstance(mark, Label)] == ["forbidden"] * 2
+
+
 def test_calibration_shows_each_bin():
     evaluator = Evaluator(loads(SHIFT))
     rows = {"x": [1.2] * 4 + [-5.0] * 2, "truth": ["signal"] + ["noise"] * 5}
@@ -120,7 +131,7 @@ def test_kinds_that_apply():
         (SHIFT, {"x": "x", "y": "miss"}, "miss is a param"),
         (SHIFT, {"x": "z"}, "unknown feature 'z'"),
         (SHIFT, {"xlim": (1, np.inf)}, "two different finite numbers"),
-        (SHIFT, {"kind": "roc", "x": "x"}, "no x to choose"),
+        (SHIFT, {"kind": "tornado", "x": "x"}, "no x to choose"),
     ],
 )
 def test_a_view_that_does_not_suit_says_why(spec, view, message):

@@ -176,7 +176,7 @@ def test_the_command_takes_a_table(tmp_path):
     stopped = run(*common)
     assert stopped.exit_code == 1 and "'dark'" in stopped.stderr and not out.exists()
     assert "1 bad row" in run(*common, "--keep-going").stderr
-    assert "Rows: 2." in out.read_text()
+    assert " 2 rows." in out.read_text()
     assert "no column for habitat" in run(*common, "--keep-going", "-x", "habitat").stderr
     run(*common, "--keep-going", "--kind", "calibration", "--absent", "habitat")
     assert "2 rows in 10 bins" in out.read_text()

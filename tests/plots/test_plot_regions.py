@@ -9,7 +9,6 @@ from scipy import stats
 
 from bayesdsl import Evaluator, loads
 from bayesdsl.plots import Rows, View, prepare
-from bayesdsl.plots.chart import Territory
 from bayesdsl.plots.marks import Dots, Fill, Line
 from bayesdsl.plots.narrowing import narrowed
 
@@ -93,12 +92,6 @@ def test_contours_hold_their_share_whatever_is_in_view(ylim):
         assert stats.chi2(2).cdf(distances) == pytest.approx(share, abs=0.02)
 
 
-def painted_at(chart, x, y):
-    """The colour of the topmost area at a point."""
-    fills = [mark for mark in chart.marks if isinstance(mark, Fill)]
-    return [fill.colour for fill in fills if Territory({0: fill.rings}).action_at(x, y) == 0][-1]
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_no_gap_is_left_where_regions_meet(seed):
     random = np.random.default_rng(seed)
@@ -110,14 +103,14 @@ def test_no_gap_is_left_where_regions_meet(seed):
     chart = chart_of(spec, xlim=(-3, 4), ylim=(-3, 4), draft=True)
     for point in centre + random.uniform(-0.1, 0.1, (40, 2)):
         distances = np.linalg.norm(means - point, axis=1)
-        assert distances[painted_at(chart, *point)] < distances.min() + 0.1
+        assert distances[names.index(chart.read(*point).action)] < distances.min() + 0.1
 
 
 def test_a_band_thinner_than_the_grid_is_drawn():
     block = feature("x, y", "normal(mean=[0, 0], sd=1)", "normal(mean=[3, 2], sd=1)")
     chart = chart_of(two_states(block, "loss zero_one(reject=0.497)"), draft=True)
     for y in np.linspace(-2, 4, 13):
-        assert painted_at(chart, (6.5 - 2 * y) / 3, y) == 2
+        assert chart.read((6.5 - 2 * y) / 3, y).action == "reject"
 
 
 def test_a_narrow_state_has_its_region():
@@ -253,4 +246,13 @@ def test_rows_that_are_not_shown_are_counted():
     chart = chart_of(FISH, given={"habitat": "sea"}, rows=rows, ylim=(0, 10))
     dots = {mark.colour: list(mark.x) for mark in chart.marks if isinstance(mark, Dots)}
     assert dots == {0: [55, 60], 1: [50]}
-    assert "3 of 5 (1 without a value, 1 out of view)" in chart.frame.caption
+    assert "3 of 5 rows (1 without a value, 1 out of view)" in chart.frame.caption
+
+
+def test_a_forbidden_action_is_not_a_bar_of_no_height():
+    table = "feature k {\n state \\ k | low | high\n a | 0.5 | 0.5\n b | 0 | 1\n}\n"
+    losses = "loss {\n action \\ state | a | b\n go | 0 | inf\n stop | 1 | 1\n}"
+    chart = chart_of(two_states(table, losses), kind="risk")
+    (crosses,) = (mark for mark in chart.marks if isinstance(mark, Dots))
+    assert np.round(crosses.x).tolist() == [1]
+    assert "forbidden" in [key.label for key in chart.frame.keys]
