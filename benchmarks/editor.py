@@ -7,6 +7,7 @@ plot: load, prepare and draw afresh, on the interface thread.
 """
 
 import argparse
+import gc
 import os
 import statistics
 import tempfile
@@ -175,6 +176,7 @@ def main():
     with closing(Workers()) as workers, tempfile.TemporaryDirectory() as folder:
         window = Window(workers, Path(folder))
         window.resize(1366, 768)
+        gc.freeze()  # As the application does.
         window.show()
         print(f"a window of 1366 x 768 on the {application.platformName()} platform")
         measure(window, Path(folder), rows)

@@ -1,5 +1,6 @@
 """The Qt application around the window."""
 
+import gc
 import os
 import signal
 import sys
@@ -37,6 +38,7 @@ def run(spec: Path | None) -> int:
             window.notices.post("fault", f"Internal error: {error!r}. Your text is unharmed.")
 
         sys.excepthook = report
+        gc.freeze()  # Sweeping all that was imported would be a stall now and then.
         window.show()
         window.files.start(spec)
         return application.exec()

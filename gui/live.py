@@ -69,13 +69,12 @@ class Live(QObject):
     @property
     def observation(self) -> Observation:
         """What is given, and the typical value of each input that is not."""
-        fields = self.outline.fields.values() if self.outline else ()
-        return {f.name: v for f in fields if (v := self.given.get(f.name, f.typical)) is not None}
+        return {**self.outline.typical, **self.given} if self.outline else {}
 
     @property
     def given_inputs(self) -> Observation:
-        fields = self.outline.fields if self.outline else {}
-        return {name: v for name, v in self.given.items() if fields[name].typical is not None}
+        inputs = self.outline.typical if self.outline else {}
+        return {name: value for name, value in self.given.items() if name in inputs}
 
     @property
     def palette(self) -> Palette:
@@ -88,7 +87,7 @@ class Live(QObject):
             lane.cancel()
         self._changes.clear()
         self.report = self.spec = self.outline = self._checked_text = self._sliding = None
-        self.given = {}
+        self.given, self.is_pointing = {}, False
         self.cleared.emit()
         self._check()
 

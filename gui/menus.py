@@ -114,7 +114,7 @@ class Menus:
         wrap.setCheckable(True)
         wrap.toggled.connect(editor.set_wrapping)
         wrap.toggled.connect(partial(window.settings.set, "wrap"))
-        wrap.setChecked(window.settings.get("wrap", False))
+        wrap.setChecked(window.settings.get("wrap", True))
         menu.addSeparator()
         add("&Pin Boundaries", window.plot.pin.click, "Ctrl+P")
         add("&Reset Plot View", window.plot.reset_view, "Ctrl+R")

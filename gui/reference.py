@@ -1,10 +1,21 @@
 """The language reference, in a window of its own."""
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QKeySequence, QShortcut, QTextCursor, QTextDocument
+from PySide6.QtGui import (
+    QColor,
+    QKeySequence,
+    QShortcut,
+    QTextBlock,
+    QTextCursor,
+    QTextFormat,
+    QTextTable,
+    QTextTableFormat,
+)
 from PySide6.QtWidgets import QLineEdit, QListWidget, QSplitter, QTextBrowser, QWidget
 
 from . import resources
+from .text import highlighting
+from .theme import colours
 from .widgets import column, strip
 
 
@@ -18,8 +29,8 @@ class Reference(QWidget):
         self.page.anchorClicked.connect(self._follow)
         self.contents = QListWidget()
         self.contents.setObjectName("flat")
-        self.contents.setSpacing(2)
-        self._headings = self._style_and_index()
+        self._headings: dict[str, int] = {}
+        self.restyle()
         self.contents.addItems(list(self._headings))
         self.contents.currentTextChanged.connect(self._go_to)
         self.search = QLineEdit(placeholderText="Find", clearButtonEnabled=True)
@@ -34,18 +45,33 @@ class Reference(QWidget):
         self.setLayout(column(strip(self.search), sides))
         self.resize(940, 660)
 
-    def _style_and_index(self) -> dict[str, int]:
-        """Gives headings some air, and says where each is."""
-        headings, block = {}, self.page.document().begin()
+    def restyle(self) -> None:
+        """Qt's Markdown has no style sheet, so headings, code and tables are set off here."""
+        look, document = colours(), self.page.document()
+        cursor, block = QTextCursor(document), document.begin()
+        cursor.beginEditBlock()
         while block.isValid():
             style = block.blockFormat()
             if style.headingLevel() > 1:
-                headings[block.text()] = block.position()
-                style.setTopMargin(18)
-                style.setBottomMargin(6)
-                QTextCursor(block).setBlockFormat(style)
+                self._headings[block.text()] = block.position()
+                style.setTopMargin(20)
+            elif _is_code(block):
+                style.setBackground(QColor(look.wash))
+                style.setTextIndent(8)
+                style.setTopMargin(0 if _is_code(block.previous()) else 8)
+                style.setBottomMargin(0 if _is_code(block.next()) else 8)
+                block.layout().setFormats(highlighting.formats(block.text(), look))
+            QTextCursor(block).setBlockFormat(style)
             block = block.next()
-        return headings
+        for table in document.rootFrame().childFrames():
+            if isinstance(table, QTextTable):
+                frame = table.format()
+                frame.setBorderBrush(QColor(look.line))
+                frame.setBorderStyle(QTextTableFormat.BorderStyle.BorderStyle_Solid)
+                frame.setTopMargin(8)
+                frame.setBottomMargin(8)
+                table.setFormat(frame)
+        cursor.endEditBlock()
 
     def _go_to(self, heading: str) -> None:
         block = self.page.document().findBlock(self._headings[heading])
@@ -59,6 +85,10 @@ class Reference(QWidget):
                 self._go_to(heading)
 
     def _find(self) -> None:
-        if not self.page.find(self.search.text(), QTextDocument.FindFlag(0)):
+        if not self.page.find(self.search.text()):
             self.page.moveCursor(QTextCursor.MoveOperation.Start)
             self.page.find(self.search.text())
+
+
+def _is_code(block: QTextBlock) -> bool:
+    return block.isValid() and block.blockFormat().hasProperty(QTextFormat.Property.BlockCodeFence)

@@ -116,6 +116,15 @@ QScrollBar::handle:horizontal { min-width: 24px; }
 QScrollBar::handle:hover { background: $muted; }
 QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: none; }
+QAbstractScrollArea::corner { background: $page; border: none; }
+QListWidget { border: 1px solid $line; }
+QListWidget::item { padding: 2px; }
+QListWidget::item:selected { background: $selection; color: $ink; }
+#suggestions { background: $chrome; border: 1px solid $muted; }
+QCheckBox::indicator:unchecked, QListWidget::indicator:unchecked {
+    width: 12px; height: 12px; border: 1px solid $muted; border-radius: 2px; background: $page;
+}
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 QToolTip { background: $chrome; color: $ink; border: 1px solid $line; padding: 3px; }
 #notice { background: $notice; border-bottom: 1px solid $line; }
 QLabel[tone="muted"] { color: $muted; }

@@ -195,6 +195,8 @@ class Window(QMainWindow):
         self.editor.restyle()
         self.observation.restyle()
         self.plot.redraw()
+        if self.reference:
+            self.reference.restyle()
 
     def _may_abandon_exports(self) -> bool:
         if not self.workers.is_exporting:

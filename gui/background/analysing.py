@@ -1,19 +1,16 @@
 """The jobs that can take seconds."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from enum import IntEnum, auto
-from functools import lru_cache
 from typing import NamedTuple
 
 from bayesdsl import analysis, testing
-from bayesdsl.evaluator import Evaluator
 
 from .checking import Observation, Spec, evaluator_for
 
 
 class Rank(IntEnum):
-    """The order in which they are done. The last two can take minutes on a large spec."""
+    """The order in which they are done. The last two are the slowest on a large spec."""
 
     EVIDENCE = auto()
     TESTS = auto()
@@ -53,12 +50,7 @@ def summarise(spec: Spec, inputs: Observation) -> Summary:
 
 def weigh_evidence(spec: Spec, observation: Observation) -> analysis.Explanation:
     """Without the search for a param that would flip the decision, which is the slow part."""
-    return analysis.explain(_without_params(spec), observation)
-
-
-@lru_cache(maxsize=1)
-def _without_params(spec: Spec) -> Evaluator:
-    return Evaluator(replace(evaluator_for(spec).model, params={}), threads=1)
+    return analysis.explain(evaluator_for(spec), observation, flips=False)
 
 
 def explain(spec: Spec, observation: Observation) -> analysis.Explanation:

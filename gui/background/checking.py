@@ -70,6 +70,8 @@ class Outline:
     """What the panels need to know of a model."""
 
     fields: Mapping[str, Field]
+    typical: Observation
+    """Of each input."""
     ranges: tuple[Range, ...]
     params: Mapping[str, float]
     """The values of those with a range."""
@@ -156,6 +158,7 @@ def _outline(model: Model) -> Outline:
     everything: list[Input | Feature] = [*model.inputs.values(), *model.features.values()]
     return Outline(
         fields={each.name: _field(each, each.name in required) for each in everything},
+        typical={name: each.typical for name, each in model.inputs.items()},
         ranges=tuple(Range(param.name, *param.range) for param in ranged if param.range),
         params={param.name: float(param.value) for param in ranged},
         is_utility=model.losses.is_utility,

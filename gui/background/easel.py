@@ -28,9 +28,9 @@ class Easel:
     ) -> tuple[bytes, tuple[float, float, float, float]]:
         theme = plots.DARK if surface.is_dark else plots.LIGHT
         is_new = surface != self._surface
+        self._surface = None  # Until this is done: a figure that was interrupted is not reused.
         if is_new:
             self._start(surface, theme)
-        self._surface = None  # Until this is done: a figure that was interrupted is not reused.
         axes, canvas = self._axes, self._canvas
         self._drawing = drawing = chart.draw(axes, theme, over=self._drawing)
         pins = pinned.draw(axes, theme) if pinned and pinned.fits(chart) else []

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from types import FrameType
 
@@ -31,9 +32,16 @@ class _Worker:
         # A stray print must not end up among the replies.
         self._replies = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
+        if sys.platform == "linux":
+            import fcntl
+
+            # Each time that a picture fills the pipe, it waits for a turn of the event loop.
+            with suppress(OSError):
+                fcntl.fcntl(self._replies, fcntl.F_SETPIPE_SZ, 1 << 20)
 
     def serve(self, modules: list[str]) -> None:
         signal.signal(signal.SIGINT, self._give_up)
+        sys.unraisablehook = self._try_again
         for module in modules:
             import_module(module)
         gc.freeze()  # Sweeping all that was imported would drop a frame now and then.
@@ -86,6 +94,14 @@ class _Worker:
         if not any("importlib" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame)):
             self._running = None
             raise _Cancelled
+
+    def _try_again(self, ignored: "sys.UnraisableHookArgs") -> None:
+        """Python ignores what is raised inside a finaliser, and the job goes on."""
+        if ignored.exc_type is _Cancelled:
+            self._running = self._unwanted
+            self._cancelling.set()
+        else:
+            sys.__unraisablehook__(ignored)
 
 
 def _describe(error: Exception) -> str:

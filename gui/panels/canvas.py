@@ -101,7 +101,10 @@ class Canvas(QWidget):
         pairs = list(zip(self._scales(), position, strict=False))
         if not all(at is not None and scale.low <= at <= scale.high for scale, at in pairs):
             return None
-        return self._point([float(scale.share(at or 0.0)) for scale, at in pairs])
+        shares = [float(scale.share(at or 0.0)) for scale, at in pairs]
+        if len(pairs) == 2 and (rows := pairs[1][0]).levels:
+            shares[1] += 0.25 / (rows.high - rows.low)  # Clear of the name in the cell's middle.
+        return self._point(shares)
 
     def coordinates_at(self, point: QPointF) -> list[float]:
         shares = (min(max(share, 0.0), 1.0) for share in self._shares(point))

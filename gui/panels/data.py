@@ -13,7 +13,7 @@ from bayesdsl.diagnostics import counted
 from ..background import tabulating
 from ..background.tabulating import PAGE, Overview, Page, Source
 from ..live import Live
-from ..widgets import Line, boxed, button, column, label, number, picker, row, say, sentence
+from ..widgets import boxed, button, column, label, number, picker, row, say, sentence
 from .reading import ReadingDialog
 from .table import Cell, Table
 
@@ -42,16 +42,15 @@ class DataPanel(QWidget):
         self.options_button = button("Options…", "How the table is read", self._choose_options)
         self.close_button = button("✕", "Close the table", partial(self.open, None))
         self.state = picker("Column of true states", 6)
-        self.only_bad = QCheckBox()
+        self.only_bad = QCheckBox("Bad rows only")
         self.summary = label(wrap=True)
         self.table = Table("Rows")
         self.table.setSelectionBehavior(Table.SelectionBehavior.SelectRows)
-        self._name = Line(tone="strong", widest=140)
         self._controls = boxed(
             row(
-                *(self._name, Line("  true state", "muted"), self.state, self.only_bad, None),
+                *(label("True state", "muted"), self.state, self.only_bad, None),
                 *(self.options_button, self.export_button, self.close_button),
-                gap=4,
+                gap=6,
             )
         )
         head = column(
@@ -73,7 +72,6 @@ class DataPanel(QWidget):
         self.source, self._asked = source and replace(source, visit=next(_VISITS)), None
         self._controls.setVisible(source is not None)
         self.open_button.setVisible(source is None)
-        self._name.setText(source.path.name if source else "")
         self.state.clear()
         self._fail("")
         self.table.placeholder = (
@@ -94,7 +92,7 @@ class DataPanel(QWidget):
                 "table", partial(tabulating.overview, spec, self.source), self._show, self._fail
             )
             if not self.overview:
-                say(self.summary, "Deciding every row…", "muted")
+                say(self.summary, f"Deciding every row of {self.source.path.name}…", "muted")
         self._grey_if_stale()
 
     @property
@@ -122,7 +120,6 @@ class DataPanel(QWidget):
         self.state.clear()
         self.state.addItems(["(none)", *own])
         self.state.setCurrentIndex(own.index(overview.state) + 1 if overview.state in own else 0)
-        self.only_bad.setText(f"Only the {counted(overview.bad_rows, 'bad row')}")
         self.only_bad.setVisible(bool(overview.bad_rows))
         is_utility = bool(self._live.outline and self._live.outline.is_utility)
         say(self.summary, _in_words(overview, is_utility), "")
@@ -215,7 +212,8 @@ def _in_words(overview: Overview, is_utility: bool) -> str:
         counts.append(f"{others:,} other")
     if overview.bad_rows:
         counts.append(f"{overview.bad_rows:,} bad")
-    told = [counted(overview.rows, "row") + (f": {', '.join(counts)}" if counts else "")]
+    told = [f"{overview.source.path.name} has {counted(overview.rows, 'row')}"]
+    told[0] += f": {', '.join(counts)}" if counts else ""
     if loss := overview.loss:
         sign, what = (-1, "utility") if is_utility else (1, "loss")
         low, high = sorted(sign * end for end in loss.interval)

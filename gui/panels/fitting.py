@@ -39,7 +39,7 @@ class FitDialog(QDialog):
 
         self.state = picker("Column of true states", 20)
         self.columns = QListWidget()
-        self.uniform_prior = QCheckBox("Make every state &equally likely")
+        self.uniform_prior = QCheckBox("Make every state equally &likely")
         self.reading = ReadingForm(self.source.reading)
         self.status = label(wrap=True)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)

@@ -62,7 +62,9 @@ class Form(RowList):
                 )
             box.activated.connect(lambda: self._set(field.name, box.currentData()))
             return box
-        entry = QLineEdit(clearButtonEnabled=True)
+        entry = QLineEdit()
+        # Only when it is first needed, since making the button takes longer than making the entry.
+        entry.textChanged.connect(lambda: entry.setClearButtonEnabled(True))
         entry.setAccessibleName(field.name)
         if isinstance(field.typical, float):
             entry.setPlaceholderText(f"{write_number(field.typical, 7)} (typical)")

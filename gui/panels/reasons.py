@@ -77,7 +77,7 @@ class Evidence(Reason[Explanation]):
         weights = [("prior", answer.prior_weight)]
         weights += [(", ".join(each.features), each.weight) for each in answer.evidence]
         bars = [
-            Bar(name, w, f"{w:+.3g}", states.get(sides[w > 0], "gray"), abs(w))
+            Bar(name, w, f"{w:+.3g}" if w else "0", states.get(sides[w > 0], "gray"), abs(w))
             for name, w in weights
         ]
         self.fill(f"Evidence for {answer.state} over {answer.rival}", bars)

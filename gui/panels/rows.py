@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from ..widgets import boxed, column, label, say
 
-_MOST = 24
+_MOST = 20
 """Rows that are built at once. More would stall the window; the others can be searched for."""
 
 

@@ -1,5 +1,6 @@
 """How the whole rule fares."""
 
+import math
 from functools import partial
 
 from PySide6.QtWidgets import QWidget
@@ -25,7 +26,7 @@ class _Headline(QWidget):
         self.setLayout(column(self.name, self.value, self.doubt))
 
     def show_figure(self, figure: Figure | None) -> None:
-        self.value.setText("–" if figure is None else number(figure.value, 5))
+        self.value.setText("–" if figure is None else _rounded(figure, 5))
         self.doubt.setText("" if figure is None else _doubt(figure))
         self.setToolTip("" if figure is None else tip(f"{figure.value:.12g} {_doubt(figure)}"))
 
@@ -59,14 +60,17 @@ class SummaryPanel(QWidget):
         lane, rank = live.workers.analysis, Rank.SUMMARY
         lane.submit(rank.name, call, self._show, self._fail, rank, live.is_dragging)
         self._greying.expect()
+        self.rates.placeholder = "Working it out…"
+        self.rates.viewport().update()
 
     def _grey_if_broken(self) -> None:
         self.setEnabled(not self._live.error)
+        if not self._live.spec:
+            self._fail("There is nothing to sum up until the text has no errors")
 
     def _clear(self) -> None:
         self._asked = None
         self._fail("")
-        self.rates.placeholder = "Working it out…"
 
     def _fail(self, message: str) -> None:
         self.summary = None
@@ -91,10 +95,10 @@ class SummaryPanel(QWidget):
             hint = f"P({action} given {state}) = {rate.value:.10g} {_doubt(rate)}"
             colour = palette.get(action, "#808080")
             shade = f"#{round(130 * min(max(rate.value, 0), 1)):02x}{colour[1:]}"
-            return Cell(number(rate.value), hint=hint, shade=shade, is_number=True)
+            return Cell(_rounded(rate, 3), hint=hint, shade=shade, is_number=True)
 
         self.rates.show_cells(actions, len(states), cell, states.__getitem__)
-        self.rates.fit_columns()
+        self.rates.fit_columns(least=56)
         held = (
             f"{k} = {v if isinstance(v, str) else number(v, 7)}" for k, v in summary.held.items()
         )
@@ -102,5 +106,12 @@ class SummaryPanel(QWidget):
         self._greying.arrived()
 
 
+def _rounded(figure: Figure, most: int) -> str:
+    """With at most one digit that the uncertainty leaves open."""
+    ratio = abs(figure.value) / figure.uncertainty if figure.uncertainty else math.inf
+    return number(figure.value, 1 + sum(ratio > 10**digits for digits in range(most - 1)))
+
+
 def _doubt(figure: Figure) -> str:
-    return f"± {figure.uncertainty:.2g}, {_METHODS[figure.method]}"
+    method = _METHODS[figure.method]
+    return method if figure.method == "exact" else f"± {figure.uncertainty:.2g}, {method}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QHeaderView
+from PySide6.QtGui import QResizeEvent
 
 from bayesdsl.testing import Outcome
 
@@ -28,7 +28,7 @@ class Tests(Table):
         self._live = live
         self.results: Sequence[Tested] = ()
         self._places: list[tuple[Tested, int]] = []
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().setStretchLastSection(True)
         self._greying = Greying(self)
         self.chosen.connect(self._load)
         live.changed.connect(self._run)
@@ -41,6 +41,14 @@ class Tests(Table):
             TestPoint(outcome.name, outcome.given, outcome.passed, bool(settings))
             for outcome, settings in self.results
         ]
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._share_width()
+        super().resizeEvent(event)
+
+    def _share_width(self) -> None:
+        for column, share in enumerate((0.33, 0.43, 0.2)):
+            self.setColumnWidth(column, round(share * self.viewport().width()))
 
     def _run(self) -> None:
         live = self._live
@@ -65,6 +73,7 @@ class Tests(Table):
             return made._replace(tone="muted") if self._live.error or not self.isEnabled() else made
 
         self.show_cells(_COLUMNS if lines else (), len(lines), cell)
+        self._share_width()
         self.ran.emit()
 
     def _load(self, row: int) -> None:

@@ -34,6 +34,7 @@ class Completer(QListWidget):
     def __init__(self, editor: QWidget) -> None:
         super().__init__(editor)
         self.suggestions: Sequence[Suggestion] = ()
+        self.setObjectName("suggestions")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setItemDelegate(_WithDetail(self))

@@ -34,7 +34,6 @@ class Place:
     """Where the cursor is, as far as the statement before it tells."""
 
     def __init__(self, before: str) -> None:
-        before = before[-20_000:]
         start = max((match.start() for match in _OPENER.finditer(before)), default=0)
         statement = before[start:]
         tokens = list(scan(statement))

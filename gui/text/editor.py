@@ -17,6 +17,8 @@ Move = QTextCursor.MoveOperation
 KEEP = QTextCursor.MoveMode.KeepAnchor
 
 _INDENT = "  "
+_LOOK_BACK = 20_000
+"""How far before the cursor the start of its statement is looked for."""
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
 
@@ -125,7 +127,7 @@ class Editor(TextView):
     def _place(self) -> Place:
         cursor = self.textCursor()
         cursor.setPosition(cursor.selectionStart())
-        cursor.setPosition(0, KEEP)
+        cursor.setPosition(max(cursor.position() - _LOOK_BACK, 0), KEEP)
         return Place(cursor.selectedText().replace("\u2029", "\n"))
 
     def _around_cursor(self) -> tuple[str, str]:

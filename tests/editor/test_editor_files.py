@@ -176,10 +176,10 @@ def test_stored_formats_of_version_1_are_read_and_unknown_ones_left_alone(launch
     (folder / "known.json").write_text(json.dumps(record))
     (folder / "later.json").write_text(json.dumps(record | {"version": 2}))
     (folder / "torn.json").write_text('{"version": 1, "te')
-    (folder.parent / "editor.ini").write_text("[General]\nversion=1\nfont_size=15\nwrap=true\n")
+    (folder.parent / "editor.ini").write_text("[General]\nversion=1\nfont_size=15\nwrap=false\n")
     driver = launch()
     assert driver.editor.font().pointSize() == 15
-    assert driver.window.menus.commands["Wrap Long Lines"].isChecked()
+    assert not driver.window.menus.commands["Wrap Long Lines"].isChecked()
     (notice,) = driver.window.notices.shown.values()
     driver.click(notice.buttons["Discard"])
     assert sorted(each.name for each in folder.iterdir()) == ["later.json", "torn.json"]
