@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 
+from bayesdsl.analysis.figure import Figure
 from bayesdsl.diagnostics import counted, listed
 from bayesdsl.model import Model
 
@@ -20,6 +21,15 @@ def risk_words(model: Model) -> tuple[str, float]:
 
 def figure(value: float, digits: int = 4) -> str:
     return f"{'−' if value < 0 else ''}{abs(value):.{digits}g}"
+
+
+def estimate(result: Figure, sign: float) -> str:
+    """With its uncertainty, if that touches the digits shown."""
+    value, doubt = sign * result.value, result.uncertainty
+    if doubt <= max(1e-4 * abs(value), 1e-9 * (result.method != "monte_carlo")):
+        return figure(value)
+    places = 1 - math.floor(math.log10(doubt)) if doubt < math.inf else 0
+    return f"{figure(round(value, places), 6)} ± {figure(doubt, 2)}"
 
 
 def located(value: float, span: float) -> str:

@@ -77,15 +77,16 @@ def prior_chart(situation: Situation, view: View, progress: Progress | None) -> 
     parts: dict[str, Line | Dots] = {"best rule": Line(prior, best, "ink")}
     parts["present rule"] = Line(prior, sign * curve.fixed_risk, 0, 1.4, "dashed")
     parts["present prior"] = Dots(curve.present, present, 0, size=11)
+    guarantee = captions.estimate(worst.risk, sign)
     if len(model.states) == 2:
         place = worst.prior[curve.state]
         at = np.searchsorted(prior, place)  # The peak may be a corner.
         parts["best rule"] = Line(np.insert(prior, at, place), np.insert(best, at, level), "ink")
         parts["minimax"] = Dots(place, level, 1, "D", 7)
-        note = f"Minimax: {words} {figure(level)}, at a prior of {figure(place)}."
+        note = f"Minimax: {words} {guarantee}, at a prior of {figure(place, 3)}."
     else:
         parts["minimax"] = Line((0, 1), (level, level), 1, 1.4, "dotted")
-        note = f"The other states keep their proportions. Minimax over all priors: {figure(level)}."
+        note = f"The other states keep their proportions. Minimax over all priors: {guarantee}."
     # With room beyond the curve for the present rule's line.
     beyond = level + 0.3 * (level - sign * np.min(curve.bayes_risk))
     frame = Frame(

@@ -74,6 +74,8 @@ def sweep_chart(situation: Situation, view: View, progress: Progress | None) -> 
 
     # The contest is near the least risk, which a ruinous action must not flatten.
     contest = np.append(np.fmin.reduce(blind), bayes)
+    if 0 < 20 * np.fmax.reduce(np.abs(bayes)) < np.fmax.reduce(contest):
+        contest = np.append(bayes, 0)  # Nor must acting now, where observing is far better.
     best, worst = np.fmin.reduce(contest), np.fmax.reduce(contest)
     is_spread = bool(situation.free) and worst - best > 1e-6 * abs(worst)
     top = worst + (worst - best) / 2 if is_spread else risk_ceiling(blind)
@@ -187,11 +189,11 @@ def tornado_chart(situation: Situation, view: View, progress: Progress | None) -
     infinite = [swing.name for swing in swings if swing.greatest == np.inf]
     caption = captions.sentences(
         captions.assumptions(model, ranked.given, ranked.held),
-        "Each param moves over its range while the others stay.",
+        f"Each param moves alone, from a present {captions.estimate(ranked.bayes_risk, sign)}.",
         f"The {len(swings)} widest of {len(ranked.swings)} are shown." * (swings != ranked.swings),
         f"The loss becomes infinite for {listed(infinite, most=4)}." * bool(infinite),
     )
-    keys = [*(Key(*item) for item in looks.items()), Key(f"now {figure(base)}", now)]
+    keys = [*(Key(*item) for item in looks.items()), Key("present values", now)]
     title = captions.titled(model, "which params matter")
     return Chart(view, Frame(title, caption, x, y, tuple(keys)), marks)
 
