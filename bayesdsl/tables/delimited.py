@@ -22,6 +22,7 @@ from bayesdsl.tables.text import LONGEST_LINE, Text, split_lines
 # The first wins a tie, so that "1,5" in a table of one column stays one cell.
 _SEPARATORS = "\t,;|"
 _SAMPLE_SIZE = 1 << 16
+_ONLY_SPACE = r"^[\s\x1c-\x1f]*$"  # All that str.strip takes for space.
 _BAD_QUOTES = 'a quote is out of place; within a quoted cell, write "" for a quote'
 
 
@@ -178,7 +179,7 @@ def _without_quoted_cells(block: str, separator: str) -> str | None:
 def _has_blank_row(cells: pl.DataFrame) -> bool:
     blank = np.arange(len(cells))
     for column in cells.iter_columns():
-        empty = column.gather(blank).str.strip_chars().fill_null("") == ""
+        empty = column.gather(blank).str.contains(_ONLY_SPACE).fill_null(True)
         if not len(blank := blank[empty.to_numpy()]):
             return False
     return True

@@ -22,6 +22,8 @@ from bayesdsl.tables.opening import open_table
 from bayesdsl.tables.options import Progress, ReadOptions
 from bayesdsl.tables.table import BadRows, Chunk, Table, all_but
 
+_BLOCKS_PER_CHUNK = 8
+
 
 @dataclass
 class Encoded:
@@ -71,7 +73,8 @@ class Observations:
         for number, chunk in enumerate(self.table.chunks):
             if not number:
                 self._cells.weigh_points(self._numeric_columns(chunk))
-            yield self._encode(chunk)
+            # A few bytes of text may stand for many features, posteriors and risks.
+            yield from map(self._encode, chunk.split(_BLOCKS_PER_CHUNK * self.evaluator.block_size))
 
     def with_columns_named(self, problems: Mapping[int, str]) -> dict[int, str]:
         """The evaluator speaks of features, which a table may know by other names."""

@@ -32,6 +32,15 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.places)
 
+    def split(self, most: int) -> Iterator["Chunk"]:
+        for start in range(0, max(len(self), 1), most):
+            rows = slice(start, start + most)
+            problems = {
+                r - start: why for r, why in self.problems.items() if start <= r < rows.stop
+            }
+            verbatim = None if self.verbatim is None else self.verbatim[rows]
+            yield Chunk(self.cells[rows], self.places[rows], problems, self.done, verbatim)
+
 
 @dataclass
 class Table:

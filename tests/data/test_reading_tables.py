@@ -303,6 +303,12 @@ def test_cells_and_lines_survive_any_block_boundary(tmp_path, monkeypatch, seed)
     assert not any(each.problems for each in chunks)
 
 
+def test_a_bad_row_is_placed_far_into_a_file(decide):
+    content = "wrap,mass\n" + "3,\n" * 270_000 + "3\n"
+    result = decide(content, "--absent", "fragile", "-o", "out.csv", status=1)
+    assert "line 270002: this row has 1 cell" in result.stderr
+
+
 def test_a_short_row_and_a_long_one_do_not_cancel(decide):
     for rows in ("900,none\n900,none,1,\n", "900,none,1,\n900,none\n"):
         result = decide(HEADER + "900,none,1\n" + rows, "--keep-going")
