@@ -29,6 +29,7 @@ class Reference(QWidget):
         self.page.anchorClicked.connect(self._follow)
         self.contents = QListWidget()
         self.contents.setObjectName("flat")
+        self.contents.ensurePolished()  # Or its rows are laid out without their padding.
         self._headings: dict[str, int] = {}
         self.restyle()
         self.contents.addItems(list(self._headings))

@@ -53,7 +53,7 @@ class Bars(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         look, pitch, font = colours(), self._pitch, self.font()
-        names = self.width() * 0.37
+        names = self.width() * 0.42
         widest = max(
             map(self.fontMetrics().horizontalAdvance, ["0.00000", *(b.text for b in self.bars)])
         )
