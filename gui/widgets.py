@@ -140,6 +140,7 @@ def picker(name: str, characters: int = 8) -> QComboBox:
     made.setAccessibleName(name)
     made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     made.setMinimumContentsLength(characters)
+    made.setMinimumWidth(56)
     made.setMaxVisibleItems(20)
     return made
 

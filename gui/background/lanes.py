@@ -121,6 +121,7 @@ class Lane(QObject):
             self._ticket += 1
             self.process.write(packed(Request(self._ticket, self._running.call)))
             self._patience.start()
+            self.process.waitForBytesWritten(0)  # Else it would be sent only after any painting.
         elif self._waiting:
             self.start()
         self.busy_changed.emit()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from bayesdsl.diagnostics import counted
 
@@ -37,7 +37,7 @@ class DataPanel(QWidget):
         self._pages: dict[int, Page | None] = {}
         """None for one that is on its way."""
 
-        self.open_button = button("Open table…", "Decide every row of a table")
+        self.open_button = QPushButton("Open table…")
         self.export_button = button("Export…", "Write the table with its decisions")
         self.options_button = button("Options…", "How the table is read", self._choose_options)
         self.close_button = button("✕", "Close the table", partial(self.open, None))

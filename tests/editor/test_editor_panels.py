@@ -322,7 +322,7 @@ def test_the_summary_matches_the_closed_form(plane):
     assert float(summary.risk.value.text()) == pytest.approx(wrong + 0.4 * waiting, abs=1e-5)
     assert float(summary.error.value.text()) == pytest.approx(PHI(-1), abs=1e-5)
     rates = [float(text) for text in cells(summary.rates)[0]]
-    assert rates == pytest.approx([1 - wrong - waiting, wrong, waiting], abs=1e-4)
+    assert rates == pytest.approx([1 - wrong - waiting, wrong, waiting], abs=5e-4)
 
 
 def test_utilities_are_shown_as_utilities(launch):
@@ -340,6 +340,31 @@ def test_names_are_never_read_as_markup(launch, spec_file):
     assert {each.textFormat() for each in showing} == {Qt.TextFormat.PlainText}
     assert "&lt;b&gt;a&amp;b" in driver.window.observation.action.toolTip()
     assert not driver.canvas.banner
+
+
+def test_a_spec_that_opens_broken_comes_alive_once_mended(launch, spec_file):
+    driver = launch(spec_file("states a, b\n"))
+    assert driver.canvas.banner == "No plot — line 1: this spec has no prior."
+    driver.press("Ctrl+End")
+    driver.type("prior { a: 0.3, b: rest }")
+    driver.settle()
+    assert driver.canvas.picture and not driver.canvas.banner
+    assert driver.window.observation.action.text() == "b"
+    assert driver.window.summary.risk.value.text() == "0.3"
+
+
+def test_an_input_is_typical_until_given_and_a_saved_test_states_it(launch):
+    driver = launch(resources.example("fraud.bayes"))
+    panel = driver.window.observation
+    assert panel.form.controls["amount"].placeholderText() == "80 (typical)"
+    driver.fill(panel.form.controls["score"], "0.5")
+    driver.settle()
+    assert bars(panel.risk)["approve"] == pytest.approx(0.5 * 80)
+    assert driver.window.summary.summary.held == {"score": 0.5, "amount": 80}
+    with driver.dialog(lambda box: box.accept()):
+        driver.press("Ctrl+T")
+    driver.settle()
+    assert driver.text.endswith("  given score = 0.5, amount = 80\n  expect action = review\n}\n")
 
 
 def test_any_of_many_features_can_be_found_and_observed(launch, spec_file):

@@ -41,7 +41,7 @@ def test_a_table_shows_its_decisions_bad_rows_and_realised_loss(table):
     ]
     assert data.state.currentText() == "truth"
     assert f"Realised loss {(0 + 0.4 + 1) / 3:.4f}" in data.summary.text()
-    assert "Rows: 2 of 3" in driver.canvas.chart.frame.caption
+    assert "2 of 3 rows" in driver.canvas.chart.frame.caption
 
     driver.click_cell(data.table, 1)
     driver.settle()
@@ -60,7 +60,7 @@ def test_a_table_shows_its_decisions_bad_rows_and_realised_loss(table):
     driver.click(data.close_button)
     driver.settle()
     assert driver.window.plot.view.kind == "regions"
-    assert "Rows" not in driver.canvas.chart.frame.caption
+    assert "rows" not in driver.canvas.chart.frame.caption
 
 
 def test_the_decisions_are_exported_beside_the_table_s_own_columns(table, tmp_path):
