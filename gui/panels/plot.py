@@ -75,11 +75,13 @@ class PlotPanel(QWidget):
 
     def reset_view(self) -> None:
         self.canvas.limits = ()
+        self.canvas.update()
         self.redraw()
 
     def show_tests(self, tests: Sequence[TestPoint]) -> None:
-        self.canvas.tests = tests
-        self.canvas.update()
+        if tests != self.canvas.tests:
+            self.canvas.tests = tests
+            self.canvas.update()
 
     def show_table(self, overview: Overview | None) -> None:
         """Lays its rows over the plot, and offers its calibration if it has true states."""
@@ -91,8 +93,9 @@ class PlotPanel(QWidget):
 
     def redraw(self) -> None:
         live, canvas = self._live, self.canvas
-        canvas.observation = live.observation
-        canvas.update()
+        if canvas.observation != live.observation:
+            canvas.observation = live.observation
+            canvas.update()
         self.reset.setEnabled(bool(canvas.limits))
         if not live.spec:
             return
