@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesdsl.arrays import Array, Indices, Mask
+from bayesdsl.arrays import Array, Indices, Mask, floats
 from bayesdsl.distributions.base import bisect
 from bayesdsl.evaluator.choice import TIE
 
@@ -87,15 +87,25 @@ def _bottoms(
 ) -> tuple[Array, Array]:
     """Where each contender does best against the other actions, and by how much it misses."""
     each = np.arange(len(line))
-    for _ in range(9):
-        points = low + (high - low) * _SECTIONS
+
+    def margin(points: Array) -> Array:
         risk = decide(points, line)[1].reshape(-1, *points.shape)
         own = risk[contender, :, each].T
         risk[contender, :, each] = np.inf
-        margin = np.nan_to_num(own - risk.min(axis=0), nan=np.inf)
-        best = margin.argmin(axis=0)
+        return floats(own - risk.min(axis=0))
+
+    return minimise(margin, low, high)
+
+
+def minimise(function: Callable[[Array], Array], low: Array, high: Array) -> tuple[Array, Array]:
+    """The place and depth of the one dip in each bracket. `function` takes (points, brackets)."""
+    each = np.arange(len(low))
+    for _ in range(9):
+        points = low + (high - low) * _SECTIONS
+        values = np.nan_to_num(function(points), nan=np.inf)
+        best = values.argmin(axis=0)
         low, high = points[np.clip([best - 1, best + 1], 0, len(points) - 1), each]
-    return points[best, each], margin[best, each]
+    return points[best, each], values[best, each]
 
 
 def _between(

@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesdsl.analysis.cases import grouped
 from bayesdsl.analysis.figure import Figure, MethodName
-from bayesdsl.analysis.parts import Linked, Numeric, Part, Table
+from bayesdsl.analysis.parts import NEGLIGIBLE, Linked, Numeric, Part, Table
+from bayesdsl.analysis.poles import unresolved_masses
 from bayesdsl.analysis.quadratic import Quadratic
 from bayesdsl.analysis.situation import Situation
 from bayesdsl.arrays import Array, floats, logsumexp
@@ -26,13 +27,17 @@ def error_bounds(situation: Situation, seed: int) -> tuple[Figure, Figure]:
     parts = [part for part in situation.parts if part.is_informative]
     terms = [_listed(situation.rule.log_prior[:, None], 0.0), overlaps.of_all(parts)]
 
+    continuous = (n for n in situation.free if situation.model.features[n].kind == "continuous")
+    unseen = unresolved_masses(situation, continuous).prod() ** 0.5
+    unseen += 2 * NEGLIGIBLE * situation.counts
+
     def total(u: float) -> Array:
         return floats(sum(term(u) for term in terms))
 
     def figure(u: float) -> Figure:
         log_bound, doubt = total(u)
         bound = float(np.exp(log_bound))
-        return Figure(bound, bound * (doubt + 1e-13) if bound else 0.0, overlaps.method)
+        return Figure(bound, unseen + (bound * (doubt + 1e-13) if bound else 0.0), overlaps.method)
 
     if total(0.5)[0] == -np.inf:
         return figure(0.5), figure(0.5)
@@ -66,11 +71,8 @@ class _Overlaps:
     def _of(self, part: Part) -> _Overlap:
         if isinstance(part, Table):
             return _listed(part.log_p, 0.0)
-        if isinstance(part, Numeric) and part.single and not part.is_count:
-            return self._by_quadrature(part)
-        if (isinstance(part, Linked) or part.is_count) and (
-            groups := grouped([part], 2, _MOST_CASES, ())
-        ):
+        is_discrete = isinstance(part, Linked) or part.is_count
+        if is_discrete and (groups := grouped([part], 2, _MOST_CASES, ())):
             factors = [(_listed(cases.log_p, 0.0), self.of_all(rest)) for cases, rest in groups]
 
             def summed(u: float) -> Array:
@@ -78,6 +80,8 @@ class _Overlaps:
                 return floats([logsumexp(logs), doubts.max()])
 
             return summed
+        if isinstance(part, Numeric) and part.single:
+            return self._by_quadrature(part)
         return self._by_simulation(part)
 
     def _by_quadrature(self, part: Numeric) -> _Overlap:
@@ -87,7 +91,7 @@ class _Overlaps:
         rules = []
         for nodes in (8, 4):
             points, weights = (column[:, None] for column in gauss_legendre(nodes))
-            x = low + width * points
+            x = np.ceil(low + width * points) if part.is_count else low + width * points
             log_p = np.array([law.log_density(x) for law in part.single]) + np.log(weights)
             # Each cell gets its exact mass, which matters beside a pole.
             log_p += log_masses - logsumexp(log_p, axis=1)[:, None]

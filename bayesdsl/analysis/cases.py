@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesdsl.analysis.parts import NEGLIGIBLE, Linked, Numeric, Part, Table
-from bayesdsl.analysis.rule import Rule, Tally, tally_of_losses, weighted
+from bayesdsl.analysis.rule import (
+    FAR_TAIL,
+    Rule,
+    Tally,
+    require_convergence,
+    tally_of_losses,
+    weighted,
+)
 from bayesdsl.arrays import Array, Indices
 from bayesdsl.model.parts import LawBlock
 
@@ -35,7 +42,7 @@ def grouped(
     for part in parts:
         if isinstance(part, Numeric) and not part.is_count:
             continuous.append(part)
-        elif table := (part if isinstance(part, Table) else part.table(most)):
+        elif table := (part if isinstance(part, Table) else part.table(most, keep or ())):
             tables.append(table)
             if isinstance(part, Linked):
                 children += ((part, b) for b in part.children if b.names[0] not in table.values)
@@ -111,16 +118,18 @@ class ExactSum:
 
     def tally(self, rule: Rule) -> Tally:
         states = len(rule.log_prior)
-        rates, losses, sizes = np.zeros((states, rule.actions)), np.zeros(states), np.zeros(states)
+        rates, (losses, sizes, remote) = np.zeros((states, rule.actions)), np.zeros((3, states))
         for start in range(0, self.cases.size, _CASES_AT_ONCE):
             cases = self.cases.take(slice(start, start + _CASES_AT_ONCE))
             verdict, chances = rule.decide(cases.log_p, cases.values), np.exp(cases.log_p)
             rates += chances @ (verdict.action[:, None] == np.arange(rule.actions))
             lost = verdict.loss_by_state()
             losses += weighted(chances, lost)
-            sizes += weighted(
-                chances * _ROUNDING + self._cut_off / self.cases.size * (chances > 0), np.abs(lost)
-            )
+            sizes += weighted(chances, np.abs(lost))
+            remote += weighted(chances * (cases.log_p < FAR_TAIL), np.abs(lost))
+        require_convergence(remote, sizes)
+        largest = 0.0 if rule.fixed_losses is None else np.abs(rule.losses_at({}).finite).max()
+        doubts = _ROUNDING * sizes + self._cut_off * largest
         return tally_of_losses(
-            rule, rates, _ROUNDING * rates + self._cut_off, losses, sizes, "exact"
+            rule, rates, _ROUNDING * rates + self._cut_off, losses, doubts, "exact"
         )

@@ -43,7 +43,7 @@ def boundary(situation: Situation, thresholds: Sequence[Threshold]) -> Boundary 
             form[-1, -1] += np.log(np.diag(whitener)).sum()
     ratio = forms[1] - forms[0]
     ratio[np.abs(ratio) < 16 * EPSILON * np.abs(forms).max(axis=0)] = 0.0
-    if not ratio[:-1].any():
+    if not ratio[:-1].any() or not np.isfinite(ratio).all():
         return None
     quadratic, linear, constant = ratio[:-1, :-1], 2 * ratio[-1, :-1], float(ratio[-1, -1])
     equations = [

@@ -37,7 +37,7 @@ class Figure:
 
     def __str__(self) -> str:
         """To seven digits, with the uncertainty only if it touches them."""
-        if self.uncertainty <= max(1e-7 * abs(self.value), 1e-15) or math.isinf(self.value):
+        if self.uncertainty <= (1e-7 * abs(self.value) or 1e-15):
             return f"{self.value:.7g}"
         digits = math.ceil(math.log10(max(abs(self.value) / self.uncertainty, 1))) + 1
         return f"{self.value:.{max(digits, 2)}g} +- {self.uncertainty:.2g}"

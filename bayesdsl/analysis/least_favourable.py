@@ -1,6 +1,7 @@
 """The least favourable prior: the one whose Bayes rule is safest when the prior is unknown."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def minimax(
     else:
         search.cut_planes()
     best, tally = search.best
-    gap = max(search.least_worst_case()[1] - tally.risk.value, 0.0)
+    gap = abs(search.least_worst_case()[1] - tally.risk.value)
     rule = search.rule_for(best)
     before = np.where(rule.log_prior > -np.inf, rule.log_prior - situation.log_observed, -np.inf)
     prior = rule.with_log_odds(before).prior
@@ -130,9 +131,8 @@ class _Search:
 
         if len(active) > 1 and len(self._tried) < self._budget:
             start = np.log(prior[active[1:]] / prior[active[0]])
-            root(
-                unevenness, start, tol=1e-11, options={"maxfev": 3 * len(active) + 10, "eps": 1e-8}
-            )
+            options: Any = {"maxfev": 3 * len(active) + 10, "eps": 1e-8}
+            root(unevenness, start, tol=1e-11, options=options)
 
     @property
     def _planes(self) -> Array:

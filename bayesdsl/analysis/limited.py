@@ -118,6 +118,9 @@ def neyman_pearson(
         )
     jump = bold.rates[state, action] - plain.rates[state, action]
     unused = allowed - plain.rates[state, action]
+    is_smooth = jump <= 1e-7 * allowed
+    # Where the likelihood ratio is flat at the threshold, rounding must not draw regions.
+    margin = nudge if is_smooth else 500 * nudge
     randomised = None
     if jump >= unused > max(1e-7 * allowed, plain.rate_doubts[state, action]):
         chance = float(unused / jump)
@@ -128,10 +131,10 @@ def neyman_pearson(
         randomised = Randomised(
             chance=chance,
             action_given_state=rates_by_name(situation, mixed),
-            **vars(lay_out(situation, rule_at(cut - nudge))),
+            **vars(lay_out(situation, rule_at(cut - margin))),
         )
     # The threshold is itself uncertain, by as much as moves the limited rate within its doubt.
-    doubts = plain.rate_doubts.copy()
+    doubts = plain.rate_doubts + is_smooth * np.abs(bold.rates - plain.rates)
     doubts[1 - state] += (
         min(np.exp(cut) * doubts[state, action], 1.0) if doubts[state, action] else 0.0
     )
@@ -139,7 +142,7 @@ def neyman_pearson(
         action_given_state=rates_by_name(situation, plain._replace(rate_doubts=doubts)),
         likelihood_ratio=float(np.exp(cut)),
         randomised=randomised,
-        **vars(lay_out(situation, rule_at(cut + nudge))),
+        **vars(lay_out(situation, rule_at(cut + margin))),
     )
 
 

@@ -43,13 +43,16 @@ class Lines:
     """By state, with parameters along these cases."""
     grid: Array
     """(points, cases or 1)"""
+    is_count: bool = False
+    """A count's intervals run up to, but do not hold, their upper ends."""
 
     @staticmethod
     def of(part: Numeric, cases: Table, anchors: Array) -> "Lines":
         grid = np.union1d(_extended(part), anchors)
-        return Lines(part.names[0], cases, lambda _: part.single, grid[:, None])
+        return Lines(part.names[0], cases, lambda _: part.single, grid[:, None], part.is_count)
 
     def _decide(self, rule: Rule, x: Array, case: Indices) -> tuple[Indices, Array]:
+        x = np.floor(x) if self.is_count else x
         shape = np.broadcast_shapes(x.shape, case.shape)
         log_likelihood = np.empty((len(rule.log_prior), *shape))
         for state, law in enumerate(self.laws_in(case)):
@@ -104,6 +107,8 @@ class Lines:
     def rates(self, rule: Rule, intervals: Intervals) -> tuple[Array, Array]:
         """(states, actions, cases): each action's chance in each case, and its uncertainty."""
         case, low, high, action, doubt, _ = intervals
+        if self.is_count:
+            low, high, doubt = np.round(low) - 1, np.round(high) - 1, 0 * doubt
         laws = self.laws_in(case)
         masses = np.exp([np.where(low < high, law.log_mass(low, high), -np.inf) for law in laws])
         previous = np.where(low > -np.inf, np.roll(action, 1), NO_ACTION)
@@ -123,6 +128,7 @@ def _extended(part: Numeric) -> Array:
     steps = (edges[-1] - edges[0]) * 2.0 ** np.arange(-4, 14)
     beyond = np.concatenate([edges[0] - steps, edges[-1] + steps])
     beyond = beyond[np.isfinite(beyond)]
+    beyond = np.floor(beyond) if part.is_count else beyond
     highest = np.max([law.log_density(beyond) for law in part.single], axis=0)
     outside = np.all(
         [(beyond < law.support[0]) | (beyond > law.support[1]) for law in part.single], axis=0

@@ -9,7 +9,8 @@ from bayesdsl.analysis.conditioning import components
 from bayesdsl.analysis.figure import AnalysisError, Progress
 from bayesdsl.analysis.lines import RootsAndTails
 from bayesdsl.analysis.normals import TwoNormals
-from bayesdsl.analysis.parts import Part
+from bayesdsl.analysis.parts import Numeric, Part
+from bayesdsl.analysis.poles import Blurred, unresolved_masses
 from bayesdsl.analysis.quadrature import Quadrature
 from bayesdsl.analysis.rule import Method
 from bayesdsl.analysis.simulation import ROUGH_ROWS, ROWS, Simulation
@@ -37,39 +38,59 @@ def best_method(
     if tolerance is not None and not tolerance > 0:
         raise AnalysisError(f"a tolerance must be above 0, not {tolerance}")
     parts = situation.telling_parts if parts is None else parts
-    features, states = situation.model.features, len(situation.prior)
-    kinds = {name: features[name].kind for part in parts for name in part.names}
-    continuous = [name for name, kind in kinds.items() if kind == "continuous"]
-    in_losses = [name for name in continuous if name in situation.in_losses]
-    is_fixed = not situation.in_losses
-    size = states * (states + situation.rule.actions)
+    features = situation.model.features
+    continuous = [n for part in parts for n in part.names if features[n].kind == "continuous"]
+    method = _without_simulation(situation, parts, continuous, tolerance, rough) or Simulation(
+        parts,
+        len(situation.prior),
+        situation.defined,
+        situation.in_losses,
+        seed,
+        tolerance,
+        progress,
+        ROUGH_ROWS if rough else ROWS,
+    )
+    masses = unresolved_masses(situation, continuous)
+    return Blurred(method, masses) if masses.any() else method
 
-    def groups_within(cases: int) -> list[Group]:
-        groups = grouped(parts, states, cases, situation.in_losses) if cases else None
+
+def _without_simulation(
+    situation: Situation,
+    parts: Sequence[Part],
+    continuous: list[str],
+    tolerance: float | None,
+    rough: bool,
+) -> Method | None:
+    states, actions = len(situation.prior), situation.rule.actions
+    in_losses = [name for name in continuous if name in situation.in_losses]
+    is_fixed, size = not situation.in_losses, states * (states + actions)
+
+    def groups_within(cases: int, of: Sequence[Part] = parts) -> list[Group]:
+        groups = grouped(of, states, max(cases, 1), situation.in_losses)
         return groups if groups and len(groups) <= _GROUPS else []
 
     if not continuous and (groups := groups_within(_CELLS_SUMMED // states)):
-        return ExactSum(groups[0].cases, sum(kind == "count" for kind in kinds.values()))
-    if len(continuous) == 1 and (groups := groups_within(max(_LINE_WORK // size, 1))):
+        return ExactSum(groups[0].cases, situation.counts)
+    counts = [part for part in parts if isinstance(part, Numeric) and part.is_count]
+    if counts and not continuous and is_fixed:
+        # A count with too many values to list is treated as a line.
+        widest = max(counts, key=lambda part: len(part.edges))
+        if groups := groups_within(_LINE_WORK // size, [p for p in parts if p is not widest]):
+            return RootsAndTails([Group(groups[0].cases, [widest])])
+    if len(continuous) == 1 and (groups := groups_within(_LINE_WORK // size)):
         if is_fixed:
             return RootsAndTails(groups)
         return Quadrature(groups, continuous[0], loss_anchors(situation), 1e-11)
     if continuous and states == 2 and is_fixed:
-        groups = groups_within(max(_NORMAL_WORK // (len(continuous) + 10), 1))
+        groups = groups_within(_NORMAL_WORK // (len(continuous) + 10))
         if groups and all(part.normals for group in groups for part in group.continuous):
             return TwoNormals(groups)
     if len(continuous) == 2 and len(in_losses) < 2 and not rough:
-        groups = groups_within(max(_PLANE_WORK // size, 1))
-        if (
-            groups
-            and sum(map(_shapes, groups)) * (states + situation.rule.actions) <= 4 * _PLANE_WORK
-        ):
+        groups = groups_within(_PLANE_WORK // size)
+        if groups and sum(map(_shapes, groups)) * (states + actions) <= 4 * _PLANE_WORK:
             outer = (in_losses or continuous)[0]
             return Quadrature(groups, outer, loss_anchors(situation), min(1e-8, tolerance or 1))
-    rows = ROUGH_ROWS if rough else ROWS
-    return Simulation(
-        parts, states, situation.defined, situation.in_losses, seed, tolerance, progress, rows
-    )
+    return None
 
 
 def _shapes(group: Group) -> int:

@@ -1,7 +1,7 @@
 """The unobserved features, in parts that are independent given the state and what is observed."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,6 +22,8 @@ Values = Mapping[str, Array]
 
 NEGLIGIBLE = 1e-20
 """The tail of a count that is left out when its values are listed."""
+REMOTE = 1e-300
+"""The same for a count in `deep`: one that the losses use, and may grow with."""
 
 _VALUES_AT_ONCE = 1 << 22
 
@@ -32,20 +34,32 @@ def uniforms(random: np.random.Generator, *shape: int) -> Array:
 
 def outline(laws: Iterable[Distribution], step: float) -> Array:
     """Sorted points that follow every law, `step` normal deviates apart and wider in the tails."""
-    tails = special.ndtr(-np.concatenate([np.arange(0, 8.5, step), np.arange(9, 37, 10 * step)]))
+    tails = special.ndtr(
+        -np.concatenate([np.arange(0, 8.5, step), np.arange(9, 37, 10 * step), [37]])
+    )
     points = np.concatenate([law.landmarks(tails) for law in dict.fromkeys(laws)])
     return np.unique(points[np.abs(points) < 1e300])
 
 
-def likely_counts(laws: Iterable[Bound], most: int) -> Array | None:
-    """All but a negligible share of the values that some counts take; None if they are too many."""
-    tail = np.array([NEGLIGIBLE])
+def likely_counts(laws: Iterable[Bound], most: int, tail: float) -> Array | None:
+    """The values that some counts take, but for their tails; None if they are too many."""
     single = [law for law in dict.fromkeys(laws) if isinstance(law, Distribution)]
-    spans = {(law.quantile(tail).item(), law.upper_quantile(tail).item()) for law in single}
+    tails = floats([tail])
+    spans = {
+        (round(law.quantile(tails).item()), round(law.upper_quantile(tails).item()))
+        for law in single
+    }
+    first, last = min(low for low, _ in spans), max(high for _, high in spans)
+    if last - first < min(most, 5000):
+        spans = {(first, last)}  # Between the states, however unlikely, lie their confusions.
     if max(high - low for low, high in spans) > most:
         return None
-    counts = np.unique(np.concatenate([np.arange(np.round(a), np.round(b) + 1) for a, b in spans]))
-    return counts + 0.0 if len(counts) <= most else None
+    counts = np.unique(np.concatenate([np.arange(low, high + 1.0) for low, high in spans]))
+    return counts if len(counts) <= most else None
+
+
+def _tail(name: str, deep: Collection[str]) -> float:
+    return REMOTE if name in deep else NEGLIGIBLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +135,9 @@ class Numeric:
         ends = np.concatenate([[-np.inf], edges, [np.inf]])
         return np.array([law.log_mass(ends[:-1], ends[1:]) for law in self.single])
 
-    def table(self, most: int) -> Table | None:
+    def table(self, most: int, deep: Collection[str] = ()) -> Table | None:
         """Of a count."""
-        if (counts := likely_counts(self.laws, most)) is None:
+        if (counts := likely_counts(self.laws, most, _tail(self.names[0], deep))) is None:
             return None
         return Table({self.names[0]: counts}, log_densities(self.laws, counts[None]))
 
@@ -189,7 +203,7 @@ class Linked:
     def which_laws(self, block: LawBlock, values: Values) -> Array:
         """(states, rows): the law that holds at these values of the parents."""
         states = np.arange(self._states)[:, None]
-        return block.layout[(states, *self._parents(block, values))]
+        return np.asarray(block.layout[(states, *self._parents(block, values))])
 
     def _parents(self, block: Block, values: Values) -> list[Array]:
         return [values[p] if p in self._free else self._observed[p] for p in block.parents]
@@ -216,12 +230,18 @@ class Linked:
             result[:, rows] = self._network.log_likelihood(batch, self._context)
         return np.where(self._log_observed > -np.inf, result - self._log_observed, -np.inf)
 
-    def table(self, most: int, names: Sequence[str] | None = None) -> Table | None:
+    def table(
+        self, most: int, deep: Collection[str] = (), names: Sequence[str] | None = None
+    ) -> Table | None:
         """Of the named features, or else of all that are discrete."""
         axes = {name: np.arange(len(self._features[name].levels)) for name in names or self.leveled}
         for block in () if names else self.children:
             if self._features[block.names[0]].kind == "count":
-                if (counts := likely_counts(self.laws(block, block.names), most)) is None:
+                if (
+                    counts := likely_counts(
+                        self.laws(block, block.names), most, _tail(block.names[0], deep)
+                    )
+                ) is None:
                     return None
                 axes[block.names[0]] = counts
         if math.prod(map(len, axes.values())) > most:
@@ -251,7 +271,7 @@ class Linked:
         return Numeric(names, by_state)
 
     def marginal_table(self, names: Sequence[str]) -> Table:
-        table = self.table(2**62, names)
+        table = self.table(2**62, names=names)
         assert table is not None
         return table
 

@@ -12,10 +12,16 @@ import numpy as np
 from bayesdsl.analysis.boundaries import dips
 from bayesdsl.analysis.cases import Group
 from bayesdsl.analysis.conditioning import components, conditional
-from bayesdsl.analysis.figure import AnalysisError
 from bayesdsl.analysis.lines import Lines
 from bayesdsl.analysis.parts import Numeric, Table, outline
-from bayesdsl.analysis.rule import Rule, Tally, tally_of_losses, weighted
+from bayesdsl.analysis.rule import (
+    FAR_TAIL,
+    Rule,
+    Tally,
+    require_convergence,
+    tally_of_losses,
+    weighted,
+)
 from bayesdsl.arrays import Array, Indices, Mask
 from bayesdsl.distributions.base import Distribution
 from bayesdsl.distributions.continuous import Normal
@@ -96,13 +102,16 @@ def _may_hide_a_region(misses: Array) -> Mask:
 
 
 def _check_tails(laws: Sequence[Distribution], low: Array, high: Array, sums: Array) -> None:
-    for law, by_panel in zip(laws, np.abs(sums[:, -1]), strict=True):
-        remote = np.minimum(law.log_tails(high)[0], law.log_tails(low)[1]) < -100
-        if by_panel[remote].sum() > 1e-9 * by_panel.sum():
-            raise AnalysisError(
-                "the expected loss does not converge: a loss grows faster than a feature's tail "
-                "falls off; cap the loss with min(), or truncate the distribution"
-            )
+    beyond = [np.minimum(law.log_tails(high)[0], law.log_tails(low)[1]) < FAR_TAIL for law in laws]
+    sizes = np.abs(sums[:, -1])
+    require_convergence(np.where(beyond, sizes, 0.0).sum(axis=1), sizes.sum(axis=1))
+
+
+def _graded(edges: Array) -> Array:
+    """With no panel in a heavy tail reaching more than four times as far out as it starts."""
+    middle = edges[len(edges) // 2]
+    steps = np.ptp(edges[len(edges) // 4 : -len(edges) // 4]) * 4.0 ** np.arange(500)
+    return np.union1d(edges, np.append(middle - steps, middle + steps).clip(edges[0], edges[-1]))
 
 
 class Quadrature:
@@ -144,7 +153,8 @@ class _Slices:
             breaks = np.append(
                 breaks, Lines.of(self._outer, self._cases, breaks).intervals(rule).low
             )
-        edges = np.union1d(self._edges, breaks.clip(self._edges[0], self._edges[-1]))
+        edges = _graded(self._edges) if rule.fixed_losses is None else self._edges
+        edges = np.union1d(edges, breaks.clip(edges[0], edges[-1]))
         return expectations(self._outer.single, edges, partial(self._at, rule), tolerance)
 
     def _at(self, rule: Rule, x: Array) -> tuple[Array, Array]:

@@ -18,8 +18,6 @@ from bayesdsl.evaluator.results import NO_ACTION
 MOST_CASES = 1024
 """Rows of a decision table. Regions are listed for a sixteenth as many cases."""
 
-_MOST_COUNTS = 2_000_000
-
 
 @dataclass(frozen=True)
 class Region:
@@ -83,13 +81,10 @@ def lay_out(situation: Situation, rule: Rule) -> Layout:
         if len(kinds) == 1:
             return Layout(name, regions=by_case[0].regions)
         return Layout(name, regions_by_case=by_case)
-    groups = grouped(
-        situation.parts, states, _MOST_COUNTS if kinds == ["count"] else MOST_CASES, None
-    )
-    if not groups:
-        return Layout()
     if kinds == ["count"]:
-        return Layout(situation.free[0], regions=_runs(situation, rule, groups[0].cases))
+        return Layout(situation.free[0], regions=_runs(situation, rule))
+    if not (groups := grouped(situation.parts, states, MOST_CASES, None)):
+        return Layout()
     cases = groups[0].cases
     chances = rule.prior @ np.exp(cases.log_p)
     table = [
@@ -122,19 +117,15 @@ def _by_case(situation: Situation, rule: Rule, group: Group) -> list[CaseRegions
     ]
 
 
-def _runs(situation: Situation, rule: Rule, cases: Table) -> list[Region]:
-    """Runs of a count. The outermost reach as far as the count can."""
-    counts = cases.values[situation.free[0]]
-    actions = rule.decide(cases.log_p, cases.values).action
-    starts = np.flatnonzero(np.diff(actions, prepend=-2))
-    lows, highs = counts[starts], np.append(counts[starts[1:] - 1], counts[-1])
-    part = situation.alone(situation.free[0])
+def _runs(situation: Situation, rule: Rule) -> list[Region]:
+    [part] = situation.parts
     assert isinstance(part, Numeric)
-    ends = [np.asarray(end).item() for law in part.single for end in law.support]
-    lows[0], highs[-1] = min(ends), max(ends)
+    everywhere = Table({}, np.zeros((len(rule.log_prior), 1)))
+    found = Lines.of(part, everywhere, loss_anchors(situation)).intervals(rule)
+    lows, highs = np.round(found.low) + 0.0, np.round(found.high) - 1
     return [
         Region(low, high, situation.model.actions[action])
-        for low, high, action in zip(lows.tolist(), highs.tolist(), actions[starts], strict=True)
+        for low, high, action in zip(lows.tolist(), highs.tolist(), found.action, strict=True)
         if action != NO_ACTION
     ]
 

@@ -12,6 +12,9 @@ from bayesdsl.arrays import EPSILON, Array, Indices, floats, logsumexp
 from bayesdsl.evaluator.choice import LossTable, normalised
 from bayesdsl.evaluator.results import NO_ACTION
 
+FAR_TAIL = -550.0
+"""The log of a chance so small that a loss which still counts there has no mean."""
+
 
 class Verdict(NamedTuple):
     action: Indices
@@ -113,6 +116,19 @@ class Tally(NamedTuple):
 def weighted(weights: Array, values: Array) -> Array:
     """The sum along the last axis, in which something that cannot happen costs nothing."""
     return floats(np.where(weights > 0, weights * values, 0.0).sum(axis=-1))
+
+
+class Divergence(AnalysisError):
+    pass
+
+
+def require_convergence(remote: Array, total: Array) -> None:
+    """By state, the size of the loss from beyond FAR_TAIL, and from everywhere."""
+    if (remote > 1e-9 * np.maximum(total, 1e-30)).any():
+        raise Divergence(
+            "the expected loss does not converge: a loss grows faster than a feature's tail "
+            "falls off; cap the loss with min(), or truncate the distribution"
+        )
 
 
 def tally_of_losses(

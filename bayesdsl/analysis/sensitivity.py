@@ -109,11 +109,8 @@ def _values(
         if name in model.features:
             hint = "it is a feature, whose regions analyze and plot show"
         raise AnalysisError(f"there is no param or input {quoted(name)} to sweep; {hint}")
-    present = (
-        model.params[name].value
-        if name in model.params
-        else (situation.given | situation.held)[name]
-    )
+    dial = Dial(situation, name)
+    present = dial.present
     if isinstance(present, str):
         return present, model.inputs[name].levels
     if isinstance(present, np.ndarray):
@@ -129,7 +126,7 @@ def _values(
     if points < 2:
         raise AnalysisError(f"a sweep needs at least 2 points, not {points}")
     values = np.linspace(*span, points)
-    if Dial(situation, name).counts:
+    if dial.counts:
         values = np.unique(np.round(values))
     return present, [float(f"{value:.14g}") for value in values]
 

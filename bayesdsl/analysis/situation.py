@@ -38,12 +38,17 @@ class Situation:
         self.held = {n: each.typical for n, each in model.inputs.items() if n not in self.given}
         """The inputs that were not given, at their typical values."""
         self.free = tuple(name for name in model.features if name not in self.given)
+        self.counts = sum(model.features[name].kind == "count" for name in self.free)
+        """How many of those are counts, whose far tails a sum leaves out."""
         for name in self.held:
             batch[name][:] = model.inputs[name].encoded_typical
 
         batch.check(model.inputs)
         self._context = batch.context()
         log_prior = np.log(model.prior.evaluate(self._context))
+        for network in self.evaluator.networks:
+            if any(block.variables for block in network.blocks):
+                network.log_likelihood(batch, self._context)  # Checks its laws at these inputs.
         self._evidence = Outliers(self.evaluator.networks, batch, np.arange(1), log_prior)
         self._evidence.refuse(insist_on_accuracy=True)
         self.in_losses = tuple(name for name in self.free if name in model.losses.variables)

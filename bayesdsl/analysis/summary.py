@@ -9,7 +9,7 @@ from bayesdsl.analysis.equation import Boundary, boundary
 from bayesdsl.analysis.figure import AnalysisError, Figure, Progress
 from bayesdsl.analysis.methods import best_method
 from bayesdsl.analysis.regions import Layout, Threshold, lay_out, thresholds
-from bayesdsl.analysis.rule import Method, Rule, Tally
+from bayesdsl.analysis.rule import Divergence, Method, Rule, Tally
 from bayesdsl.analysis.situation import Situation
 from bayesdsl.arrays import EPSILON, Array, quietly
 from bayesdsl.evaluator import Evaluator
@@ -97,8 +97,15 @@ def rates_by_name(situation: Situation, tally: Tally) -> dict[str, dict[str, Fig
 def _blind(situation: Situation, method: Method) -> tuple[int, Figure]:
     rule = situation.rule
     if situation.in_losses:
-        risks = [method.tally(rule.only(action)).risk for action in range(rule.actions)]
+        risks = [_risk_or_infinity(rule.only(action), method) for action in range(rule.actions)]
         return min(enumerate(risks), key=lambda each: each[1].value)
     action, risks_now = rule.blind()
     risk = risks_now[action]
     return action, Figure(risk, 4 * EPSILON * abs(risk) if risk < np.inf else 0.0, "exact")
+
+
+def _risk_or_infinity(rule: Rule, method: Method) -> Figure:
+    try:
+        return method.tally(rule).risk
+    except Divergence:
+        return Figure(np.inf, 0.0, "quadrature")

@@ -88,7 +88,7 @@ def _show_sweep(model: Model, result: Sweep) -> None:
             where = f"{result.name} = {number(flip.value, 12)}"
             say(f"at {where}, {flip.below} gives way to {flip.above}")
         if len({point.action for point in result.points}) == 1 and not result.flips:
-            say("the action is the same over the whole range")
+            say("no flip was found in this range")
 
 
 def _show_tornado(model: Model, result: Tornado) -> None:

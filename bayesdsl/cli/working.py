@@ -75,4 +75,4 @@ def _show_explanation(explanation: "Explanation") -> None:
         change = f"{flip.param} from {number(flip.present)} past {number(flip.value)}"
         say(f"nearest flip: moving {change} would choose {flip.action}")
     else:
-        say("nearest flip: no single param would change the decision")
+        say("nearest flip: none was found by moving one param")

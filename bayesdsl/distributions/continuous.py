@@ -17,7 +17,7 @@ from bayesdsl.distributions.base import (
     Tails,
     log_integral,
 )
-from bayesdsl.distributions.saddlepoint import log_binomial, log_poisson
+from bayesdsl.distributions.saddlepoint import log_binomial, log_poisson, lower_gamma, upper_gamma
 
 HALF_LOG_TAU = 0.5 * math.log(math.tau)
 _JUST_ABOVE_0 = math.ulp(0.0)
@@ -239,9 +239,11 @@ class Gamma(_HalfLine):
 
     def log_tails(self, x: Array) -> Tails:
         z = np.maximum(x, 0) / self.scale
-        return np.log(special.gammainc(self.shape, z)), np.log(special.gammaincc(self.shape, z))
+        return np.log(lower_gamma(self.shape, z)), np.log(upper_gamma(self.shape, z))
 
     def quantile(self, p: Array) -> Array:
+        if self.shape > 1e5:  # scipy's inverse shares the fault that `lower_gamma` mends.
+            return super().quantile(p)
         return floats(self.scale * special.gammaincinv(self.shape, p))
 
 

@@ -16,7 +16,7 @@ from bayesdsl.distributions.base import (
     Parameter,
     Tails,
 )
-from bayesdsl.distributions.saddlepoint import log_binomial, log_poisson
+from bayesdsl.distributions.saddlepoint import log_binomial, log_poisson, lower_gamma, upper_gamma
 
 _UNCOUNTABLE = 1e305  # where log(k!) overflows
 _P = Parameter("p", PROBABILITY, "the chance of a success")
@@ -90,7 +90,7 @@ class Poisson(Counting):
 
     def log_tails(self, x: Array) -> Tails:
         k = np.floor(x).clip(max=1e300)
-        below, above = special.gammaincc(k + 1, self.rate), special.gammainc(k + 1, self.rate)
+        below, above = upper_gamma(k + 1, self.rate), lower_gamma(k + 1, self.rate)
         return self._settled(k, below, above)
 
 

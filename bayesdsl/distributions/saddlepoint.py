@@ -1,4 +1,4 @@
-"""The Poisson term that the gamma, beta and counting families are all built from."""
+"""The terms that the gamma, beta and counting families are built from, accurate at any size."""
 
 import numpy as np
 
@@ -28,3 +28,31 @@ def log_binomial(a: Array, b: Array, p: Array, q: Array) -> Array:
         + log_poisson(b, n * q, log_n + np.log(q))
         - log_poisson(n, n)
     )
+
+
+def lower_gamma(shape: Array, x: Array) -> Array:
+    """The regularised lower incomplete gamma function.
+
+    For a huge shape, scipy's series stops short beyond 4.5 sd and is then out by up to a factor of
+    100. The first two terms of Temme's uniform expansion take over there.
+    """
+    plain = special.gammainc(shape, x)
+    if not np.any(shape > 10 * _LARGE):
+        return floats(plain)
+    excess = (x - shape) / shape
+    eta = -np.sqrt(2 * (excess - np.log1p(excess)))
+    first = 1 / excess - 1 / eta
+    second = 1 / eta**3 - 1 / excess**3 - 1 / excess**2 - 1 / (12 * excess)
+    z = eta * np.sqrt(shape)
+    uniform = special.ndtr(z) - np.exp(-z * z / 2) / np.sqrt(2 * np.pi * shape) * (
+        first + second / shape
+    )
+    is_far_below = (shape > 10 * _LARGE) & (x < shape - 4 * np.sqrt(shape))
+    return np.where(is_far_below, np.maximum(uniform, 0.0), plain)
+
+
+def upper_gamma(shape: Array, x: Array) -> Array:
+    plain = special.gammaincc(shape, x)
+    if not np.any(shape > 10 * _LARGE):
+        return floats(plain)
+    return np.where(x < shape, 1 - lower_gamma(shape, x), plain)

@@ -13,7 +13,7 @@ TIE = 1e-9
 def normalised(log_odds: Array, out: Array | None = None) -> tuple[Array, Array]:
     """The posterior, from log odds against the most probable state, and the sum of the odds."""
     posterior = np.exp(log_odds, out=out)
-    total = posterior.sum(axis=0)
+    total = np.add.reduce(posterior)
     posterior /= total
     return posterior, total
 
@@ -43,7 +43,7 @@ class LossTable:
 
     def choose(self, risks: Array, posterior: Array) -> Array:
         """The index of the first action that ties with the least risk."""
-        least = risks.min(axis=0)
+        least = np.minimum.reduce(risks)
         if self._has_gains:
             scales = _weighed(np.abs(self.finite), posterior)
             scale_of_least = (scales * (risks == least)).max(axis=0)

@@ -90,6 +90,8 @@ class Levels:
         """The code of a level, or MISSING."""
         if type(value) is str and value in self.exact:
             return self.exact[value]
+        if type(value) is int and (code := self.exact.get(str(value))) is not None:
+            return code
         if is_missing(value):
             return MISSING
         spellings = [str(value)]

@@ -20,7 +20,8 @@ from bayesdsl.evaluator.results import NO_ACTION, Decision, Decisions, Weighing
 from bayesdsl.expressions.nodes import Context
 from bayesdsl.model import Model
 
-_VALUES_PER_BLOCK = 1 << 18
+_VALUES_PER_BLOCK = 3 << 18
+"""Large, so that threads seldom wait for the interpreter. Kernels work in smaller pieces."""
 
 
 class Evaluator:
@@ -73,7 +74,7 @@ class Evaluator:
             log_likelihood=dict(zip(states, weighing.log_likelihood.ravel().tolist(), strict=True)),
             log_evidence=weighing.peak.item() + math.log(weighing.total.item()),
             map_error=sum(sorted(posterior)[:-1]),
-            prior=dict(zip(states, np.exp(weighing.log_prior.ravel()).tolist(), strict=True)),
+            prior=dict(zip(states, map(math.exp, weighing.log_prior.flat), strict=True)),
             unobserved=batch.unobserved(),
         )
 
@@ -122,13 +123,16 @@ class Evaluator:
         """One observation as a batch. Raises ObservationError for an unknown name or level."""
         schema, levels = self.schema, self.levels
         numbers, codes = [math.nan] * len(schema.numeric), [MISSING] * len(schema.leveled)
+        position = schema.position
         for name, value in observation.items():
-            if name not in schema.position:
+            if name not in position:
                 name = known_name(self.model, name)
             if name in levels:
-                codes[schema.position[name]] = levels[name].read(value)
+                codes[position[name]] = levels[name].read(value)
             else:
-                numbers[schema.position[name]] = read_number(name, value)
+                numbers[position[name]] = (
+                    value if type(value) is float else read_number(name, value)
+                )
         return Batch(schema, np.array(numbers)[:, None], np.array(codes, schema.code_type)[:, None])
 
     @quietly
@@ -154,9 +158,9 @@ class Evaluator:
         losses = self._losses or LossTable(self.model.losses.evaluate(context))
 
         log_odds = log_likelihood + log_prior
-        peak = log_odds.max(axis=0)
+        peak = np.maximum.reduce(log_odds)
         log_odds -= peak
-        if not np.abs(peak).max() < FAR:
+        if not (abs(peak.item()) if len(peak) == 1 else np.abs(peak).max()) < FAR:
             rows = np.flatnonzero(~(np.abs(peak) < FAR))
             outliers = Outliers(self.networks, batch, rows, log_prior)
             outliers.refuse(insist_on_accuracy)

@@ -100,14 +100,17 @@ class LogLinearKernel:
 
     def add_to(self, total: Array, batch: Batch, context: Context) -> None:
         x = batch.numbers[self.features]
-        if math.isnan(x[:, :_GLANCE].min()):
+        if batch.size == 1:
+            values = self.flat_weights @ self._statistics(x) + self.constant
+            total += self._with_gaps(x) if math.isnan(values[0, 0]) else values
+        elif math.isnan(x[:, :_GLANCE].min()):
             total += self._with_gaps(x)
-            return
-        values = self._along_rows(x.T).T if _is_row_major(x) else self._along_features(x)
-        values += self.constant
-        if batch.size > _GLANCE and len(gappy := np.flatnonzero(np.isnan(values[0]))):
-            values[:, gappy] = self._with_gaps(x[:, gappy])
-        total += values
+        else:
+            values = self._along_rows(x.T).T if _is_row_major(x) else self._along_features(x)
+            values = np.add(values, self.constant, order="C")
+            if len(gappy := np.flatnonzero(np.isnan(values[0]))):
+                values[:, gappy] = self._with_gaps(x[:, gappy])
+            total += values
 
     def _statistics(self, x: Array) -> Array:
         statistics = np.empty((len(self.weights), *x.shape))
@@ -178,7 +181,7 @@ class JointNormalKernel:
             centred[:-1] -= self.centre
             white = (self.affine @ centred).reshape(len(self.peaks), len(x), -1)
             np.einsum("sfn,sfn->sn", white, white, out=squares[:, rows])
-        return np.subtract(self.peaks, squares, out=squares)
+        return floats(np.subtract(self.peaks, squares, out=squares))
 
 
 class LinearKernel(JointNormalKernel):
@@ -198,7 +201,7 @@ class LinearKernel(JointNormalKernel):
         for rows in _pieces(x.shape[1], self.step):
             part = x[:, rows] - self.centre if self.needs_centring else x[:, rows]
             np.matmul(part.T, self.slopes, out=values[rows])
-        return np.add(values.T, self.intercepts, order="C")
+        return floats(np.add(values.T, self.intercepts, order="C"))
 
 
 class LookupKernel:
@@ -207,18 +210,23 @@ class LookupKernel:
     def __init__(self, schema: Schema, tables: dict[str, Array]) -> None:
         """Each table is (states, levels), in logs."""
         self.groups: list[tuple[list[tuple[int, int]], Array]] = []
-        for name, table in tables.items():
-            # A missing level has the code -1, so it comes first, and adds nothing.
-            padded = np.vstack([np.zeros(len(table)), table.T])
+        # A missing level has the code -1, so it comes first, and adds nothing.
+        by_code = [np.vstack([np.zeros(len(table)), table.T]) for table in tables.values()]
+        self.features, self.end_to_end = schema.select(tables), np.vstack(by_code)
+        self.starts = np.cumsum([1, *map(len, by_code[:-1])])[:, None]
+        for name, padded in zip(tables, by_code, strict=True):
             digit = (schema.position[name], len(padded))
             if self.groups and self.groups[-1][1].size * len(padded) <= _MERGED_CELLS:
                 digits, merged = self.groups.pop()
-                merged = (merged[:, None] + padded).reshape(-1, len(table))
+                merged = (merged[:, None] + padded).reshape(-1, padded.shape[1])
                 self.groups.append(([*digits, digit], merged))
             else:
                 self.groups.append(([digit], padded))
 
     def add_to(self, total: Array, batch: Batch, context: Context) -> None:
+        if batch.size <= _GLANCE:  # So few rows cost less than the steps of merging would.
+            total += self.end_to_end[batch.codes[self.features] + self.starts].sum(axis=0).T
+            return
         shifted = batch.codes + 1
         by_row = np.zeros(total.shape[::-1])
         for ((first, _), *others), table in self.groups:

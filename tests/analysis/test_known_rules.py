@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pytest
 from oracle import compiled, two_states
@@ -99,6 +100,60 @@ def test_many_like_features_are_summed_exactly():
     )
     assert found.bayes_error.method == "exact"
     assert holds(found.bayes_error, stats.binom.sf(50, 101, 0.4), 1e-12)
+
+
+def test_counts_that_are_far_apart():
+    found = analyze(two_states("binomial(n=1001, p=0.3)", "binomial(n=1001, p=0.7)"))
+    assert [(region.low, region.high) for region in found.regions] == [(0, 500), (501, 1001)]
+    assert found.bayes_error.value == approx(stats.binom.sf(500, 1001, 0.3), rel=1e-9, abs=0)
+    assert found.chernoff.value > found.bayes_error.value
+
+
+@pytest.mark.parametrize("rate", [2e5, 1e9])
+def test_a_far_tail_of_a_huge_count(rate):
+    found = analyze(two_states(f"poisson(rate={rate})", f"poisson(rate={rate + 12 * rate**0.5})"))
+    first = int(found.regions[1].low)
+    ratios = rate / np.arange(first + 1, first + 300_000)
+    with mpmath.workdps(40):
+        term = mpmath.exp(first * mpmath.log(rate) - rate - mpmath.loggamma(first + 1))
+    truth = float(term) * (1 + np.cumprod(ratios).sum())
+    assert found.action_given_state["a"]["b"].value == approx(truth, rel=1e-9, abs=0)
+
+
+def test_counts_too_large_to_list():
+    rates = 1e12, 1.000002e12
+    found = analyze(two_states(*(f"poisson(rate={rate})" for rate in rates)))
+    assert found.bayes_error.method == "exact"
+    assert found.bayes_error.value == approx(stats.norm.sf(1), abs=1e-6)
+    assert found.bhattacharyya.value == approx(
+        math.exp(-(np.ptp(np.sqrt(rates)) ** 2) / 2) / 2, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("law", ["normal(mean=0, sd=s)", "bernoulli(p=s)"])
+@pytest.mark.parametrize("analysis", [analyze, bayesdsl.value_of_information, minimax])
+def test_an_input_that_makes_an_unobserved_law_invalid_is_refused(analysis, law):
+    with pytest.raises(bayesdsl.ObservationError, match="with s = -1, "):
+        analysis(two_states(law, law, "input s typical 0.5"), {"s": -1})
+
+
+def test_a_loss_that_grows_with_a_count():
+    law, table = "negative_binomial(size=1, p=0.5)", "loss {{\naction \\ state | *\nonly | {}^x\n}}"
+    assert holds(analyze(two_states(law, law, table.format(1.8))).bayes_risk, 5, 1e-10)
+    with pytest.raises(AnalysisError, match="does not converge"):
+        analyze(two_states(law, law, table.format(2)))
+
+
+def test_a_heavy_tail_whose_loss_barely_has_a_mean():
+    law, loss = "student_t(df=1.1, loc=0, scale=1)", "loss {\naction \\ state | *\nonly | abs(x)\n}"
+    mean = 2 * math.sqrt(1.1 / math.pi) * math.gamma(1.05) / math.gamma(0.55) / 0.1
+    assert holds(analyze(two_states(law, law, loss)).bayes_risk, mean, 1e-7)
+
+
+def test_poles_that_floats_cannot_resolve_widen_the_uncertainty():
+    assert holds(
+        analyze(two_states("beta(a=1, b=0.01)", "beta(a=1, b=0.02)")).bayes_error, 0.375, 1
+    )
 
 
 def test_a_narrow_region_is_not_missed():

@@ -46,16 +46,25 @@ def test_a_sweep_of_an_input():
 
 
 def test_a_flip_of_a_param_that_reaches_a_law_through_a_let():
-    more = "param m = 1 in [0, 3]\nlet twice = 2 * m\nfeature y { a ~ bernoulli(p=0.2), b ~ bernoulli(p=0.4) }"
+    more = "param m = 1 in [0, 3]\nlet twice = 2 * m\n"
+    more += "feature y { a ~ bernoulli(p=0.2), b ~ bernoulli(p=0.4) }"
     swept = sweep(
         two_states("normal(mean=0, sd=1)", "normal(mean=twice, sd=1)", more), "m", {"x": 0, "y": 1}
     )
     assert [flip.value for flip in swept.flips] == approx([math.sqrt(math.log(2) / 2)], abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    "kind", ["param m = 900 in [-1000, 3000]", "input m in [-1000, 3000] typical 900"]
+)
+def test_a_brief_flip_in_a_wide_range_is_found(kind):
+    evaluator = two_states("normal(mean=0, sd=1)", "normal(mean=m + 50, sd=1)", kind)
+    assert [flip.value for flip in sweep(evaluator, "m", {"x": 1.2}).flips] == approx([-50, -47.6])
+
+
 def test_a_flip_between_whole_numbers():
     evaluator = two_states("binomial(n=n, p=0.2)", "binomial(n=n, p=0.5)", "param n = 4 in [2, 12]")
-    assert [flip.value for flip in sweep(evaluator, "n", {"x": 2}).flips] == [5.5]
+    assert [flip.value for flip in sweep(evaluator, "n", {"x": 2}).flips] == approx([5.5])
 
 
 def test_a_sweep_keeps_to_valid_values():

@@ -1,0 +1,46 @@
+"""Densities so steep at an end of their support that floats cannot tell their values apart."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bayesdsl.analysis.figure import Figure
+from bayesdsl.analysis.parts import Numeric
+from bayesdsl.analysis.rule import Method, Rule, Tally, weighted
+from bayesdsl.analysis.situation import Situation
+from bayesdsl.arrays import Array, floats
+
+
+def unresolved_masses(situation: Situation, continuous: Iterable[str]) -> Array:
+    """By state, the chance that one of these features lies within a few floats of such an end."""
+    masses = np.zeros(len(situation.prior))
+    for name in continuous:
+        part = situation.alone(name)
+        if isinstance(part, Numeric) and part.is_informative and not part.normals:
+            ends = np.unique([floats(end).item() for law in part.single for end in law.support])
+            ends = ends[np.isfinite(ends)]
+            margin = np.maximum(4 * np.spacing(np.abs(ends)), 1e-307)
+            near = np.exp([law.log_mass(ends - margin, ends + margin) for law in part.single])
+            is_shared = (near > 1e-13).sum(axis=0) > 1
+            masses += near[:, is_shared].sum(axis=1)
+    return masses
+
+
+class Blurred:
+    """Widens a method's uncertainties by what might be decided otherwise beside a pole."""
+
+    def __init__(self, method: Method, masses: Array) -> None:
+        self._method, self._masses = method, masses
+
+    def tally(self, rule: Rule) -> Tally:
+        tally = self._method.tally(rule)
+        # A state is mistaken for another only where that one has comparable weight.
+        rivals = (1 - np.eye(len(self._masses))) @ (rule.prior * self._masses)
+        at_stake = np.fmin(self._masses, 10 * rivals / rule.prior)
+        losses = tally.losses if rule.fixed_losses is None else rule.fixed_losses
+        span = np.ptp(np.append(losses[np.isfinite(losses)], 0.0))
+        doubt = tally.risk.uncertainty + span * float(weighted(rule.prior, at_stake))
+        return tally._replace(
+            rate_doubts=tally.rate_doubts + at_stake[:, None],
+            risk=Figure(tally.risk.value, doubt, tally.risk.method),
+        )
