@@ -4,6 +4,7 @@ Needs the `bench` extra. Run: python benchmarks/evaluate.py [tables one processe
 A ratio such as "7.0x GaussianNB" says that the peer took seven times as long.
 """
 
+import compileall
 import os
 import pickle
 import subprocess
@@ -147,6 +148,7 @@ def one():
 
 
 def processes():
+    compileall.compile_dir(Path(bayesdsl.__file__).parent, quiet=1)  # As installing does for peers.
     problem, script = Maker(ROWS).independent_normals(), Path(__file__).with_name("peer_script.py")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "spec.bayes").write_text(problem.spec)

@@ -42,6 +42,11 @@ def _pieces(size: int, step: int) -> Iterator[slice]:
     return (slice(start, min(start + step, size)) for start in range(0, size, step))
 
 
+def _middle(values: Array, axis: int) -> Array:
+    """A median, keeping the axis. np.median would import numpy.ma, which slows every start."""
+    return np.sort(values, axis).take([values.shape[axis] // 2], axis)
+
+
 def _is_row_major(x: Array) -> bool:
     return x.flags.f_contiguous and not x.flags.c_contiguous
 
@@ -79,7 +84,7 @@ class LogLinearKernel:
         stacked = _stacked(laws)
         self.form = LOG_LINEAR[type(stacked)]
         typical = self.form.typical(stacked)
-        centre = np.median(typical, axis=1, keepdims=True)
+        centre = _middle(typical, axis=1)
         weights = np.array(np.broadcast_arrays(*self.form.weights(stacked, centre)))
         terms = np.empty_like(weights)
         self.form.statistics(typical, centre, terms)
@@ -151,7 +156,7 @@ class JointNormalKernel:
     def __init__(self, features: Selection, laws: Sequence[JointNormal]) -> None:
         self.features, self.laws = features, laws
         means = np.array([law.mean for law in laws])
-        self.centre = np.median(means, axis=0)
+        self.centre = _middle(means, axis=0)[0]
         self.whiteners = np.array([law.whitener / law.sd.T for law in laws])
         self.offsets = self.whiteners @ (means - self.centre)
         reach = (np.abs(self.whiteners) @ np.abs(means - self.centre)).max()
