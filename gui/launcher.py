@@ -8,7 +8,8 @@ from pathlib import Path
 
 NO_PYSIDE = """\
 the editor needs PySide6, which is not installed. Install it with:
-  pip install 'bayesdsl[gui]'"""
+  pip install PySide6-Essentials
+or install bayesdsl with its extra, as 'bayesdsl[gui]'."""
 
 SYSTEM_LIBRARIES = """\
 On Debian or Ubuntu, install Qt's system libraries with:

@@ -1,6 +1,7 @@
 """Neyman and Pearson's rule: the fewest errors of one kind, under a limit on the other."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -75,8 +76,6 @@ def neyman_pearson(
     progress: Progress | None = None,
 ) -> Limited:
     """The rule for a limit such as `"alarm given noise <= 0.05"`. It uses no prior and no loss."""
-    from scipy.optimize import brentq
-
     situation = Situation(evaluator, given)
     action, state, allowed = _as_upper_limit(situation, Limit.parse(limit))
     method = best_method(situation, None, seed, tolerance)
@@ -97,18 +96,7 @@ def neyman_pearson(
         # Never 0, so that the search ends where the limit starts to hold.
         return float(tally_at(log_ratio).rates[state, action] - allowed * (1 + 1e-13)) or -1e-300
 
-    low, high = -1.0, 1.0
-    while excess(high) > 0 and high < _FARTHEST:
-        low, high = high, 4 * high
-    while excess(low) < 0 and low > -_FARTHEST:
-        low, high = 4 * low, low
-    cut = (
-        brentq(excess, low, high, xtol=_NUDGE / 100, maxiter=500)
-        if excess(low) > 0 > excess(high)
-        else low
-        if excess(low) < 0
-        else high
-    )
+    cut = _where_it_turns_negative(excess)
     nudge = _NUDGE * (1 + abs(cut)) / 10
     plain, bold = tally_at(cut + nudge), tally_at(cut - nudge)
     if (not allowed and plain.rates[1 - state, action] < 1e-200) or excess(cut + nudge) > 1e-9:
@@ -144,6 +132,22 @@ def neyman_pearson(
         randomised=randomised,
         **vars(lay_out(situation, rule_at(cut + margin))),
     )
+
+
+def _where_it_turns_negative(falling: Callable[[float], float]) -> float:
+    """Or the farthest point tried, if it never changes sign."""
+    from scipy.optimize import brentq
+
+    low, high = -1.0, 1.0
+    while falling(high) > 0:
+        if high > _FARTHEST:
+            return high
+        low, high = high, 4 * high
+    while falling(low) < 0:
+        if low < -_FARTHEST:
+            return low
+        low, high = 4 * low, low
+    return float(brentq(falling, low, high, xtol=_NUDGE / 100, maxiter=500))
 
 
 def _as_upper_limit(situation: Situation, limit: Limit) -> tuple[int, int, float]:

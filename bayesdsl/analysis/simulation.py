@@ -65,6 +65,8 @@ class Simulation:
         )
         self._rounds = math.ceil(rows / (self._per_stratum * strata))
         self._kept: list[Table] = []
+        self._is_trial = tolerance is not None
+        """Until the first rows have shown how many the tolerance needs."""
 
     def rounds(self, count: int | None = None) -> Iterator[Table]:
         """Rows, as cases whose probabilities are their weights. The same ones every time."""
@@ -76,7 +78,7 @@ class Simulation:
             rows = self._draw(np.random.default_rng([self._seed, index]))
             if rows.log_p.size * (index + 1) <= _VALUES_KEPT:
                 self._kept.append(rows)
-            if self._progress:
+            if self._progress and not self._is_trial:
                 self._progress((index + 1) / count)
             yield rows
 
@@ -100,7 +102,7 @@ class Simulation:
 
     def tally(self, rule: Rule) -> Tally:
         while True:
-            tally = self._tally(rule)
+            tally, self._is_trial = self._tally(rule), False
             doubt = max(tally.risk.uncertainty, tally.rate_doubts.max())
             if not self._tolerance or doubt <= self._tolerance:
                 return tally

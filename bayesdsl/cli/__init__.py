@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bayesdsl import __version__
-from bayesdsl.diagnostics import BayesError, SpecError
+from bayesdsl.diagnostics import BayesError, SpecError, closest
 
 COMMANDS = (
     *("check", "fmt", "test", "decide", "analyze", "next", "sweep", "plot"),
@@ -30,6 +30,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
+            if not ctx.resilient_parsing and (match := closest(cmd_name, COMMANDS)):
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean {match!r}?")
             return None
         command: click.Command = import_module(f"bayesdsl.cli.{cmd_name}").command
         return command

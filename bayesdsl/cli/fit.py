@@ -1,15 +1,18 @@
 """bayesdsl fit"""
 
 import io
+import re
+import shutil
 from collections.abc import Iterable
 from contextlib import redirect_stdout
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bayesdsl.cli import options, table_options
-from bayesdsl.cli.output import print_json, progress_bar
+from bayesdsl.cli.output import print_json, progress_bar, warn
 from bayesdsl.cli.score import as_record, show_score, warn_of_rows_left_out
 from bayesdsl.diagnostics import counted, listed, printable
 from bayesdsl.files import write_text
@@ -18,6 +21,7 @@ from bayesdsl.model import load
 if TYPE_CHECKING:
     from bayesdsl.fitting import Fitted
 
+_AUTHORED = re.compile(r"(?m)^\s*(?:loss|utility|param|test)\b.*")
 _CHOICES = ("columns", "ignore", "families", "joint", "shared_covariance", "uniform_prior")
 
 
@@ -113,6 +117,8 @@ def command(
         fitted = fit(data, state, like=model, progress=progress, **choices)
     to_file = output not in (None, "-")
     if output and to_file:
+        if not (like and _is_same_file(output, like)):
+            _keep_what_was_written(Path(output), fitted.text)
         write_text(output, fitted.text)
     _summarise(fitted)
     if as_json:
@@ -130,6 +136,16 @@ def command(
         comments = "".join(f"# {line}".rstrip() + "\n" for line in text.splitlines())
         text = f"{fitted.text}\n{comments}" if comments else fitted.text
     click.echo(text.encode(), nl=False)
+
+
+def _keep_what_was_written(path: Path, replacement: str) -> None:
+    """Losses, params and tests come from a person, and no fit can give them back."""
+    if path.is_file():
+        old, new = map(_AUTHORED.findall, (path.read_text("utf-8", "replace"), replacement))
+        if set(old) - set(new):
+            names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+            copy = shutil.copy(path, next(name for name in names if not name.exists()))
+            warn(f"{path} had losses, params or tests, and is saved as {copy}; --like keeps them")
 
 
 def _is_same_file(first: str, second: str) -> bool:

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 
 import click
 
@@ -9,11 +10,17 @@ from bayesdsl.diagnostics import BayesError
 from bayesdsl.evaluator import Evaluator
 from bayesdsl.model import load
 
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
+
 
 def pairs(items: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for item in items:
         name, equals, value = (part.strip() for part in item.partition("="))
+        if not equals and Path(item).suffix in _TABLE_SUFFIXES:
+            raise click.BadParameter(
+                f"{item!r} is not NAME=VALUE; for a table, write --data {item}"
+            )
         if not (name and equals and value):
             raise click.BadParameter(f"{item!r} should be a name, =, and a value, as in length=55")
         if name in found:
@@ -52,6 +59,8 @@ tolerance = click.option(
 
 
 def evaluator_for(spec: str, settings: Mapping[str, str]) -> Evaluator:
+    if Path(spec).suffix in _TABLE_SUFFIXES:
+        raise click.UsageError(f"{spec} looks like a table, but the spec comes first")
     return Evaluator(load(spec).with_params(settings))
 
 

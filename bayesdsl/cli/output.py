@@ -80,7 +80,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None] | None]:
     from tqdm import tqdm
 
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-    with tqdm(desc=label, total=1.0, delay=0.5, leave=False, bar_format=layout) as bar:
+    with tqdm(desc=label, total=1.0, delay=0.5, leave=False, miniters=0, bar_format=layout) as bar:
 
         def advance(share: float) -> None:
             bar.update(min(share, 1.0) - bar.n)

@@ -64,6 +64,8 @@ def _no_column(model: Model, lacking: list[str], unused: list[str], option: str)
         message += f" (it has {listed(map(quoted, unused))})"
     if required := [name for name in lacking if name in model.required]:
         return f"{message}; every row must give {listed(required)}"
+    if len(lacking) > 1:
+        return f"{message}; to decide without them, name each as in {option.format(lacking[0])}"
     return f"{message}; to decide without it, add {option.format(lacking[0])}"
 
 

@@ -133,7 +133,7 @@ def known_name(model: Model, given: object) -> str:
         return name
     if name in model.params:
         raise ObservationError(
-            f"{name} is a param: set it, rather than giving it as an observation"
+            f"{name} is a param: give it with --set or with_params, not as an observation"
         )
     hint = suggestion(name, model.observables, "features and inputs")
     raise ObservationError(f"unknown feature {quoted(name)}; {hint}")

@@ -54,11 +54,6 @@ class Law(ABC):
         assert isinstance(bound, Distribution)
         return bound
 
-    def bind_joint(self, context: Context) -> Joint:
-        bound = self.bind(context)
-        assert not isinstance(bound, Distribution)
-        return bound
-
 
 @dataclass(frozen=True, eq=False)
 class Fixed(Law):

@@ -8,10 +8,9 @@ import numpy as np
 
 from bayesdsl.arrays import Array, quietly
 from bayesdsl.plots.marks import Frame, Line, Mark
-from bayesdsl.plots.rows import row_marks
 from bayesdsl.plots.scales import Scale
 from bayesdsl.plots.theme import LIGHT, Theme
-from bayesdsl.plots.view import Rows, View
+from bayesdsl.plots.view import View
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -93,7 +92,6 @@ class ObservationChart(Chart):
 
     states: tuple[str, ...]
     actions: tuple[str, ...]
-    state_colours: Sequence[int]
     boundaries: Boundaries
     territory: Territory
     nodes: tuple[Array, ...]
@@ -138,8 +136,3 @@ class ObservationChart(Chart):
         weights = np.exp(logs - logs.max(), dtype=float)
         posterior = dict(zip(self.states, (weights / weights.sum()).tolist(), strict=True))
         return Reading(self.values_at(x, y), self.actions[action], posterior)
-
-    def draw_rows(self, axes: "Axes", rows: Rows, theme: Theme = LIGHT) -> list["Artist"]:
-        """Lays observations over the drawn chart."""
-        marks, _ = row_marks(rows, self.frame.x, self.frame.y, self.state_colours)
-        return _add(axes, marks, theme)

@@ -63,7 +63,6 @@ def plane_regions(plane: Slice) -> ObservationChart:
         marks,
         model.states,
         model.actions,
-        colours,
         Boundaries((x.name, y.name), traced.lines),
         Territory(areas),
         tuple(nodes),

@@ -242,7 +242,6 @@ class Profile:
             marks,
             model.states,
             model.actions,
-            self.colours,
             Boundaries((x.name,), self.cuts[None]),
             Territory(list(self._stretches(0, 1).items())),
             (self.nodes,),

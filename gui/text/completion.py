@@ -56,10 +56,6 @@ class Place:
         return not self.tokens or self.tokens[-1].kind == "NEWLINE"
 
     @property
-    def in_block(self) -> bool:
-        return any(self.texts[at] == "{" for at in self.open)
-
-    @property
     def features(self) -> list[str]:
         """Those that the statement declares."""
         names: list[Token] = []

@@ -101,7 +101,9 @@ def test_infinities_in_json_are_text():
         (["decide", "s.bayes", "mark"], 2, "as in length=55"),
         (["decide", "s.bayes", "mark=1", "mark=0"], 2, "given twice"),
         (["decide"], 2, "Missing argument"),
-        (["decied", "s.bayes"], 2, "No such command"),
+        (["decied", "s.bayes"], 2, "Did you mean 'decide'"),
+        (["decide", "s.bayes", "rows.csv"], 2, "--data rows.csv"),
+        (["score", "rows.csv", "s.bayes", "--state", "x"], 2, "the spec comes first"),
         (["analyze", "s.bayes", "--limit", "nonsense"], 2, "is not a limit"),
         (["analyze", "s.bayes", "--limit", "treat given well <= 2"], 1, "between 0 and 1"),
         (["sweep", "s.bayes", "miss", "--range", "3", "1"], 1, "low end first"),
@@ -207,3 +209,10 @@ def test_a_sample_is_seeded_and_can_be_decided():
     )
     assert len(rows) == 50
     assert list(rows[0])[:5] == ["state", "length", "lightness", "habitat", "action"]
+
+
+def test_fit_keeps_a_copy_of_a_spec_that_a_person_wrote():
+    run("sample", "s.bayes", "-n", 200, "-o", "rows.csv")
+    for _ in range(2):
+        run("fit", "rows.csv", "--state", "state", "-o", "s.bayes")
+    assert [path.read_text() for path in Path().glob("*.bak")] == [SCREENING]
