@@ -79,7 +79,7 @@ def shapes():
         (16, 2, ROWS),
         (16, 50, ROWS // 5),
         (200, 4, ROWS // 10),
-        (200, 50, ROWS // 50),
+        (200, 10, ROWS // 10),
         (16, 4, 10 * ROWS),
     ):
         for work in ("independent_normals", "joint_normal", "tables"):
