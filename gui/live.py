@@ -15,7 +15,7 @@ from .text.editor import Editor
 from .theme import colours
 
 DEBOUNCE_MS = 40
-_SLIDING_MS = 200
+_SLIDING_MS = 400
 """Between updates of the other panels during a drag, which would take time from the plot."""
 
 
