@@ -13,6 +13,7 @@ from bayesdsl.evaluator.choice import LossTable, normalised
 from bayesdsl.evaluator.columns import Columns
 from bayesdsl.evaluator.compiler import compile_kernels, for_ratios_only
 from bayesdsl.evaluator.encoding import Levels, Observation, known_name, read_number
+from bayesdsl.evaluator.kernels import summed
 from bayesdsl.evaluator.network import networks
 from bayesdsl.evaluator.outliers import FAR, Outliers
 from bayesdsl.evaluator.parallel import available_cores, run_blocks
@@ -152,9 +153,7 @@ class Evaluator:
         log_prior = self._log_prior
         if log_prior is None:
             log_prior = np.log(self.model.prior.evaluate(context))
-        log_likelihood = np.zeros((len(self.states), batch.size))
-        for kernel in self._ratio_kernels if out else self._kernels:
-            kernel.add_to(log_likelihood, batch, context)
+        log_likelihood = summed(self._ratio_kernels if out else self._kernels, batch, context)
         losses = self._losses or LossTable(self.model.losses.evaluate(context))
 
         log_odds = log_likelihood + log_prior

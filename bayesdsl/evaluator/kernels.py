@@ -29,8 +29,18 @@ _GLANCE = 16
 
 
 class Kernel(Protocol):
-    def add_to(self, total: Array, batch: Batch, context: Context) -> None:
-        """Adds its features' log likelihood to `total`, which is (states, rows)."""
+    def log_likelihood(self, batch: Batch, context: Context) -> Array:
+        """Of its features: a new array of (states, rows), or one that broadcasts to that."""
+
+
+def summed(kernels: Sequence[Kernel], batch: Batch, context: Context) -> Array:
+    """(states, rows). The first kernel's array takes the sum, which saves two passes."""
+    shape = len(batch.schema.model.states), batch.size
+    total = kernels[0].log_likelihood(batch, context) if kernels else np.zeros(shape)
+    total = np.ascontiguousarray(total) if total.shape == shape else total + np.zeros(shape)
+    for kernel in kernels[1:]:
+        total += kernel.log_likelihood(batch, context)
+    return total
 
 
 def _step(values_per_row: int) -> int:
@@ -67,13 +77,15 @@ class StackedKernel:
         self.laws = _stacked(laws)
         self.step = _step(2 * len(laws) * len(states))
 
-    def add_to(self, total: Array, batch: Batch, context: Context) -> None:
+    def log_likelihood(self, batch: Batch, context: Context) -> Array:
         x = np.ascontiguousarray(batch.numbers[self.features])
+        total = np.zeros((len(batch.schema.model.states), batch.size))
         for rows in _pieces(batch.size, self.step):
             values = self.laws.log_density(x[:, None, rows])
             feature, row = np.divmod(np.flatnonzero(np.isnan(x[:, rows])), values.shape[-1])
             values[feature, :, row] = 0.0
-            total[self.states, rows] += values.sum(axis=0)
+            total[self.states, rows] = values.sum(axis=0)
+        return total
 
 
 class LogLinearKernel:
@@ -103,19 +115,18 @@ class LogLinearKernel:
     def _centre_in_each_row(self) -> Array:
         return np.tile(self.centre.T, (self.step, 1))
 
-    def add_to(self, total: Array, batch: Batch, context: Context) -> None:
+    def log_likelihood(self, batch: Batch, context: Context) -> Array:
         x = batch.numbers[self.features]
         if batch.size == 1:
             values = self.flat_weights @ self._statistics(x) + self.constant
-            total += self._with_gaps(x) if math.isnan(values[0, 0]) else values
-        elif math.isnan(x[:, :_GLANCE].min()):
-            total += self._with_gaps(x)
-        else:
-            values = self._along_rows(x.T).T if _is_row_major(x) else self._along_features(x)
-            values = np.add(values, self.constant, order="C")
-            if len(gappy := np.flatnonzero(np.isnan(values[0]))):
-                values[:, gappy] = self._with_gaps(x[:, gappy])
-            total += values
+            return self._with_gaps(x) if math.isnan(values[0, 0]) else floats(values)
+        if math.isnan(x[:, :_GLANCE].min()):
+            return self._with_gaps(x)
+        values = self._along_rows(x.T).T if _is_row_major(x) else self._along_features(x)
+        values = np.add(values, self.constant, order="C")
+        if len(gappy := np.flatnonzero(np.isnan(values[0]))):
+            values[:, gappy] = self._with_gaps(x[:, gappy])
+        return floats(values)
 
     def _statistics(self, x: Array) -> Array:
         statistics = np.empty((len(self.weights), *x.shape))
@@ -169,13 +180,13 @@ class JointNormalKernel:
         self.affine = affine.reshape(-1, len(self.centre) + 1)
         self.step = _step(len(self.affine))
 
-    def add_to(self, total: Array, batch: Batch, context: Context) -> None:
+    def log_likelihood(self, batch: Batch, context: Context) -> Array:
         x = batch.numbers[self.features]
         values = self._complete(x)
         if math.isnan(values[0].min()):
             partial = np.flatnonzero(np.isnan(values[0]))
             values[:, partial] = log_densities(self.laws, x[:, partial])
-        total += values
+        return values
 
     def _complete(self, x: Array) -> Array:
         squares = np.empty((len(self.peaks), x.shape[1]))
@@ -228,16 +239,16 @@ class LookupKernel:
             else:
                 self.groups.append(([digit], padded))
 
-    def add_to(self, total: Array, batch: Batch, context: Context) -> None:
+    def log_likelihood(self, batch: Batch, context: Context) -> Array:
         if batch.size <= _GLANCE:  # So few rows cost less than the steps of merging would.
-            total += self.end_to_end[batch.codes[self.features] + self.starts].sum(axis=0).T
-            return
+            places = batch.codes[self.features] + self.starts
+            return floats(np.add.reduce(self.end_to_end.take(places, axis=0)).T)
         shifted = batch.codes + 1
-        by_row = np.zeros(total.shape[::-1])
+        by_row = np.zeros((batch.size, self.end_to_end.shape[1]))
         for ((first, _), *others), table in self.groups:
             index = shifted[first]
             for position, base in others:
                 index *= base
                 index += shifted[position]
             by_row += table.take(index, axis=0)
-        total += by_row.T
+        return by_row.T

@@ -70,9 +70,6 @@ class Network:
             if block.names[0] in self._sizes and not block.variables
         }
 
-    def add_to(self, total: Array, batch: Batch, context: Context) -> None:
-        total += self.log_likelihood(batch, context)
-
     def log_likelihood(self, batch: Batch, context: Context) -> Array:
         """(states, rows), or something that broadcasts to that."""
         values = {block: self._values(block, batch, context) for block in self.blocks}
