@@ -148,7 +148,7 @@ NO_DISPLAY = dict.fromkeys(("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
 @pytest.mark.parametrize(
     ("before", "changes", "advice"),
     [
-        ("import sys; sys.modules['PySide6'] = None\n", {}, "pip install 'bayesdsl[gui]'"),
+        ("import sys; sys.modules['PySide6'] = None\n", {}, "pip install PySide6-Essentials"),
         (LACKS_A_LIBRARY, {}, "apt install libegl1"),
         ("", NO_DISPLAY, "needs a display"),
         ("", {"QT_QPA_PLATFORM": "absent"}, "libxcb-cursor0"),
