@@ -71,7 +71,7 @@ class Network:
         }
 
     def log_likelihood(self, batch: Batch, context: Context) -> Array:
-        """(states, rows), or something that broadcasts to that."""
+        """A new array, as any kernel's: (states, rows), or one that broadcasts to that."""
         values = {block: self._values(block, batch, context) for block in self.blocks}
         return self._summed(values, batch)
 
